@@ -1,0 +1,1 @@
+"""What the client, the job manager and the task managers share."""

@@ -1,0 +1,84 @@
+"""The configuration of an environment and its jobs, under Flink's names."""
+
+from __future__ import annotations
+
+import os
+from collections.abc import Callable, Mapping
+from typing import Any, TypeAlias, TypeVar
+
+from tailrace.common import options
+from tailrace.common.options import Option
+from tailrace.common.zones import Zone, system_zone
+
+Config: TypeAlias = Mapping[str, str]
+
+_Value = TypeVar("_Value")
+OPTIONS: dict[str, Option[Any]] = {}
+
+
+def declare(name: str, parse: Callable[[str], _Value], default: _Value, help: str) -> Option[_Value]:
+    option = OPTIONS[name] = Option(name, parse, default, help)
+    return option
+
+
+PARALLELISM = declare(
+    "parallelism.default",
+    options.integer(1, 32_768),
+    min(os.cpu_count() or 1, 8),
+    "How many workers run a job. By default one for each core, up to 8.",
+)
+KEY_GROUPS = declare(
+    "pipeline.max-parallelism",
+    options.integer(1, 32_768),
+    128,
+    "How many groups the keys are dealt into, and so the greatest parallelism.",
+)
+JOB_NAME = declare("pipeline.name", str, "", "The name of the job.")
+RUNTIME_MODE = declare(
+    "execution.runtime-mode",
+    options.one_of("streaming", "batch", "automatic"),
+    "streaming",
+    "In batch mode the input must be bounded, and only final rows are emitted.",
+)
+CHECKPOINT_INTERVAL = declare(
+    "execution.checkpointing.interval",
+    options.duration_ms,
+    0,
+    "How often sinks commit. By default an endless job commits every 10 seconds, and a bounded one at its end.",
+)
+TIME_ZONE = declare(
+    "table.local-time-zone",
+    Zone.named,
+    system_zone(),
+    "The zone in which TIMESTAMP_LTZ values are shown and cut into windows. By default the client's.",
+)
+IDLE_TIMEOUT = declare(
+    "table.exec.source.idle-timeout",
+    options.duration_ms,
+    0,
+    "A split that gives no row for this long stops holding the watermark back. 0 turns this off.",
+)
+NOT_NULL_ENFORCER = declare(
+    "table.exec.sink.not-null-enforcer",
+    options.one_of("ERROR", "DROP"),
+    "ERROR",
+    "What a NULL in a sink's NOT NULL column does: fail the job, or drop the row.",
+)
+LEGACY_CAST = declare(
+    "table.exec.legacy-cast-behaviour",
+    options.one_of("DISABLED", "ENABLED"),
+    "DISABLED",
+    "When enabled, CAST gives NULL for a bad value, neither trims nor pads, and writes text as Flink 1.14 did.",
+)
+STATE_TTL = declare(
+    "table.exec.state.ttl",
+    options.duration_ms,
+    0,
+    "How long joins, aggregates and rankings keep the state of a key after its last change. 0 keeps it for ever.",
+)
+WORKING_FOLDER = declare(
+    "pipeline.working-folder",
+    str,
+    "",
+    "Where relative paths start. By default the client's working folder when it submits the job.",
+)

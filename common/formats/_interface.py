@@ -1,0 +1,79 @@
+"""What a format provides."""
+
+from __future__ import annotations
+
+from abc import ABC, abstractmethod
+from collections import Counter
+from collections.abc import Callable, Mapping, Sequence
+from dataclasses import dataclass
+from typing import Any, Literal, NamedTuple
+
+from tailrace.common.arrays import Bytes
+from tailrace.common.batch import Batch
+from tailrace.common.config import Config
+from tailrace.common.options import Option
+from tailrace.common.plan.node import Field
+
+PADDING = 128
+
+
+class Block(NamedTuple):
+    """Bytes that start at the start of a record. They belong to the decoder, whose columns may point into them."""
+
+    data: Bytes
+    """With at least PADDING bytes of scratch space after `size`."""
+    size: int
+    last: bool
+    """Nothing follows, so the last record needs no line end."""
+    first_line: int
+    """Counted from 1."""
+
+
+class Decoded(NamedTuple):
+    batch: Batch
+    size: int
+    """The bytes that were used up. None are while the first record is incomplete; the rest are left unchanged."""
+    lines: int
+
+
+class BadRecord(Exception):
+    """The connector adds the name of the file."""
+
+    def __init__(self, line: int, cause: str, fix: str = "") -> None:
+        super().__init__(cause)
+        self.line = line
+        self.cause = cause
+        self.fix = fix
+
+
+class Decoder(ABC):
+    @abstractmethod
+    def decode(self, block: Block) -> Decoded: ...
+
+
+class Encoder(ABC):
+    @abstractmethod
+    def encode(self, batch: Batch) -> bytes | memoryview:
+        """Whole records, each with its line end. Raises DataError for a value that the format cannot hold."""
+
+
+class Codec(ABC):
+    """A format, fitted to a table. The client builds one to check the table, so loading kernels is left to workers."""
+
+    changes: Literal["append", "retract", "upsert"] = "append"
+
+    @abstractmethod
+    def decoder(self, wanted: Sequence[int], counters: Counter[str]) -> Decoder:
+        """Gives only the `wanted` fields. What it passes over because of `ignore-parse-errors`, it counts."""
+
+    @abstractmethod
+    def encoder(self) -> Encoder: ...
+
+
+@dataclass(frozen=True)
+class Format:
+    help: str
+    options: Sequence[Option[Any]]
+    """Named without the format's prefix."""
+    codec: Callable[[Sequence[Field], Mapping[str, str], Config], Codec]
+    """Takes the fields of a record and the format's own options. Raises SqlError if they do not suit it."""

@@ -1,0 +1,154 @@
+"""Finding the records and fields of a block.
+
+Polars' reader pads short rows, shifts long ones under projection, and knows neither escapes nor line numbers. Checking
+for all that would cost as much as this one pass, which looks at 64 bytes at a time.
+"""
+
+from __future__ import annotations
+
+from tailrace.common.arrays import Bytes, Ints, MutableBytes, MutableInts
+from tailrace.common.intrinsics import LANES, lowest_bit, matches
+from tailrace.common.kernels import inlined, kernel
+
+# What a record has in place of a count of fields.
+UNCLOSED_QUOTE, TEXT_AFTER_QUOTE = -1, -2
+
+_LF, _CR, _SPACE, _HASH = 10, 13, 32, 35
+
+
+@kernel
+def tokenize(
+    data: MutableBytes,
+    size: int,
+    last: bool,
+    delimiter: int,
+    quote: int,
+    escape: int,
+    comments: bool,
+    places: Ints,
+    spans: MutableInts,
+    widths: MutableInts,
+    lines: MutableInts,
+) -> tuple[int, int, int]:
+    """Returns how many records, bytes and lines were taken.
+
+    Field c of record r is `data[spans[i]:spans[i + 1]]`, where i = places[c] + 2 * r, unless `places[c]` is -1. Its
+    quotes and escapes are removed in place. `widths` gets each record's number of fields, which is 0 for a blank line,
+    and `lines` the line that it starts on, counted from 0.
+    """
+    data[size] = _LF  # Every search ends here.
+    record = taken = line = lines_taken = at = base = 0
+    stops = _stops(data, base, delimiter, escape)
+    while at < size and record < len(widths):
+        skipped = comments and data[at] == _HASH
+        width, fault, raw_fields = 0, 0, False
+        while True:
+            start = at
+            if skipped or data[at] == quote:
+                end, at, breaks, raw, problem = _scan_quoted(data, at, size, delimiter, quote, escape, skipped)
+                start, line, fault = start + 1, line + breaks, fault or problem
+                base = at + 1
+                stops = _stops(data, base, delimiter, escape)
+            else:
+                raw = False
+                while True:
+                    while not stops:
+                        base += LANES
+                        stops = _stops(data, base, delimiter, escape)
+                    end = at = base + lowest_bit(stops)
+                    stops &= stops - 1
+                    if data[at] != escape:
+                        break
+                    raw, line, base = True, line + (data[at + 1] == _LF), min(at + 2, size)
+                    stops = _stops(data, base, delimiter, escape)
+            if width < len(places) and places[width] >= 0:
+                spans[places[width] + 2 * record] = start
+                spans[places[width] + 2 * record + 1] = ~end if raw else end
+                raw_fields |= raw
+            width += 1
+            if data[at] != delimiter:
+                break
+            at += 1
+
+        if not last and at + (data[at] == _CR) >= size:
+            break
+        blank = at == taken
+        if data[at] == _CR and data[at + 1] == _LF:
+            at += 1
+            base = at + 1
+            stops = _stops(data, base, delimiter, escape)
+        if raw_fields:
+            _unescape_fields(data, places[: min(width, len(places))], spans, record, quote, escape)
+        if not skipped:
+            widths[record], lines[record] = fault or (0 if blank else width), lines_taken
+            record += 1
+        taken = at = min(at + 1, size)
+        lines_taken = line = line + 1
+    return record, taken, lines_taken
+
+
+@inlined
+def _stops(data: Bytes, at: int, first: int, second: int) -> int:
+    """A bit for each line end among the next bytes, and for each of two other bytes. The second may be -1."""
+    found = matches(data, at, first) | matches(data, at, _LF) | matches(data, at, _CR)
+    return found | matches(data, at, second) if second >= 0 else found
+
+
+@inlined
+def _next_stop(data: Bytes, at: int, first: int, second: int) -> int:
+    stops = _stops(data, at, first, second)
+    while not stops:
+        at += LANES
+        stops = _stops(data, at, first, second)
+    return at + lowest_bit(stops)
+
+
+@inlined
+def _scan_quoted(
+    data: Bytes, at: int, size: int, delimiter: int, quote: int, escape: int, comment: bool
+) -> tuple[int, int, int, bool, int]:
+    """Where the field's text ends, where the field does, its line breaks, whether it has escapes, and any fault."""
+    if comment:
+        at = _next_stop(data, at, _LF, -1)
+        return at, at, 0, False, 0
+    breaks, raw = 0, False
+    while True:
+        at = _next_stop(data, at + 1, quote, escape)
+        if at >= size or (data[at] == escape and at + 1 == size):
+            return size, size, breaks, False, UNCLOSED_QUOTE
+        if data[at] == escape or (data[at] == quote and data[at + 1] == quote):
+            raw, at = True, at + 1
+        elif data[at] == quote:
+            break
+        breaks += data[at] == _LF
+    end, after = at, _next_stop(data, at + 1, delimiter, -1)
+    for between in range(end + 1, after):
+        if data[between] != _SPACE:
+            return end, after, breaks, raw, TEXT_AFTER_QUOTE
+    return end, after, breaks, raw, 0
+
+
+@inlined
+def _unescape_fields(
+    data: MutableBytes, places: Ints, spans: MutableInts, record: int, quote: int, escape: int
+) -> None:
+    for place in places:
+        if place >= 0 and spans[place + 2 * record + 1] < 0:
+            source = target = spans[place + 2 * record]
+            end, quoted = ~spans[place + 2 * record + 1], source > 0 and data[source - 1] == quote
+            while source < end:
+                byte = data[source]
+                if source + 1 < end and (byte == escape or (quoted and byte == quote)):
+                    source += 1
+                    byte = _escaped(data[source]) if byte == escape else data[source]
+                data[target] = byte
+                source, target = source + 1, target + 1
+            spans[place + 2 * record + 1] = target
+            for spare in range(target, end):  # So that the block stays valid UTF-8.
+                data[spare] = _SPACE
+
+
+@inlined
+def _escaped(letter: int) -> int:
+    """The escapes n, r, t and 0 mean what they do in Java."""
+    return 10 if letter == 110 else 13 if letter == 114 else 9 if letter == 116 else 0 if letter == 48 else letter

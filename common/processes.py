@@ -1,0 +1,55 @@
+"""Starting child processes that end when their parent does, however it dies."""
+
+from __future__ import annotations
+
+import os
+import subprocess
+import sys
+import threading
+from collections.abc import Callable, Mapping
+from pathlib import Path
+
+
+def spawn(module: str, *args: str, environment: Mapping[str, str]) -> subprocess.Popen[bytes]:
+    """Run one of our modules in a new interpreter.
+
+    A fork would hang in Polars, and `multiprocessing` would run the user's script again. The child has a session of
+    its own, so that Ctrl-C reaches only the client, which then stops things in order.
+    """
+    # The child must import the same tailrace as we did, and nothing from a working folder that happens to shadow it.
+    home = str(Path(sys.modules["tailrace"].__path__[0]).parent)
+    start = (
+        f"import runpy, sys; {home!r} in sys.path or sys.path.insert(0, {home!r}); "
+        "runpy.run_module(sys.argv.pop(1), run_name='__main__')"
+    )
+    return subprocess.Popen(
+        [sys.executable, "-P", "-c", start, module, *args],
+        stdin=subprocess.PIPE,
+        env={**os.environ, **environment},
+        start_new_session=True,
+    )
+
+
+def when_parent_ends(action: Callable[[], object]) -> None:
+    """Run `action` on another thread once the parent has closed our standard input, as its death does."""
+    lifeline = os.dup(0)
+    os.dup2(os.open(os.devnull, os.O_RDONLY), 0)
+
+    def watch() -> None:
+        os.read(lifeline, 1)
+        action()
+
+    threading.Thread(target=watch, daemon=True, name="lifeline").start()
+
+
+def end(children: list[subprocess.Popen[bytes]], grace_s: float) -> None:
+    """Tell children that we are gone, and kill those that do not follow."""
+    for child in children:
+        assert child.stdin is not None
+        child.stdin.close()
+    for child in children:
+        try:
+            child.wait(grace_s)
+        except subprocess.TimeoutExpired:
+            child.kill()
+            child.wait()

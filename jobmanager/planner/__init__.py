@@ -1,0 +1,31 @@
+"""From a logical plan to a job graph. Each rule is a function from plan to plan; `RULES` gives their order."""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+
+from tailrace.common import nesting
+from tailrace.common.config import Config
+from tailrace.common.jobgraph import JobGraph
+from tailrace.common.plan.node import Node
+from tailrace.jobmanager.planner.graph import build_graph
+from tailrace.jobmanager.planner.guard_keyed_sinks import guard_keyed_sinks
+from tailrace.jobmanager.planner.merge_calcs import merge_calcs
+from tailrace.jobmanager.planner.plan_rankings import plan_rankings
+from tailrace.jobmanager.planner.prune_columns import prune_columns
+from tailrace.jobmanager.planner.share_subplans import share_subplans
+from tailrace.jobmanager.planner.slice_windows import slice_windows
+
+RULES = (merge_calcs, plan_rankings, slice_windows, share_subplans, prune_columns, merge_calcs, guard_keyed_sinks)
+
+
+def optimise(roots: Sequence[Node]) -> list[Node]:
+    nesting.make_room()
+    for rule in RULES:
+        roots = rule(roots)
+    return list(roots)
+
+
+def compile_job(roots: Sequence[Node], config: Config) -> JobGraph:
+    """Raises SqlError for a plan that cannot run."""
+    return build_graph(optimise(roots), config)

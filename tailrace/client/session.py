@@ -1,0 +1,95 @@
+"""Running statements. The Table API and the command line both go through here."""
+
+from __future__ import annotations
+
+import os
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass
+
+from tailrace.client.embedded import embedded_cluster
+from tailrace.client.job import Job
+from tailrace.common import config as settings
+from tailrace.common import nesting
+from tailrace.common.batch import Batch
+from tailrace.common.plan.node import Field, Node
+from tailrace.common.plan.tables import Collect
+from tailrace.jobmanager.binder import Binder, Catalog
+from tailrace.jobmanager.binder.inserts import bind_insert
+from tailrace.jobmanager.binder.scope import binds_query
+from tailrace.jobmanager.planner.explain import explain
+from tailrace.jobmanager.sql import Syntax
+from tailrace.jobmanager.statements import DONE, Listing, create_table_as, run_statement
+
+
+@dataclass(frozen=True)
+class Outcome:
+    """What a statement gave: a listing, or a job with the fields of its results, of which an INSERT has none."""
+
+    fields: Sequence[Field]
+    listing: Listing | None = None
+    job: Job | None = None
+
+    @staticmethod
+    def of(listing: Listing) -> Outcome:
+        return Outcome(listing.fields, listing)
+
+    @property
+    def is_query(self) -> bool:
+        return self.job is not None and bool(self.fields)
+
+    def batches(self) -> Iterator[Batch]:
+        return self.job.results() if self.job else iter([(self.listing or DONE).batch()])
+
+
+class Session:
+    def __init__(self) -> None:
+        self.catalog = Catalog()
+        self.config: dict[str, str] = {}
+
+    def binder(self) -> Binder:
+        nesting.make_room()
+        for name in self.config.keys() & settings.OPTIONS.keys():
+            settings.OPTIONS[name].read(self.config)
+        # What would differ on another machine is settled here.
+        local = {
+            settings.TIME_ZONE.name: settings.TIME_ZONE.default.name,
+            settings.PARALLELISM.name: str(settings.PARALLELISM.default),
+            settings.WORKING_FOLDER.name: os.getcwd(),
+        }
+        return Binder(self.catalog, local | self.config)
+
+    def execute(self, statement: Syntax) -> Outcome:
+        """Returns as soon as any job has been accepted."""
+        if statement.kind in binds_query.by_key:
+            return self.collect(self.binder().query(statement))
+        if statement.kind in ("insert", "statement_set"):
+            return self.write(self.plan(statement))
+        if statement.kind == "explain":
+            return Outcome.of(Listing.of_text("result", [explain(self.plan(statement.children[-1]))]))
+        if statement.kind == "create_table" and (origin := statement.children[-1]) and origin.kind != "like_table":
+            with create_table_as(self.binder(), statement) as roots:
+                return self.write(roots) if roots else Outcome.of(DONE)
+        return Outcome.of(run_statement(self.binder, self.config, statement))
+
+    def plan(self, statement: Syntax) -> list[Node]:
+        binder = self.binder()
+        if statement.kind in binds_query.by_key:
+            return [_collected(binder.query(statement))]
+        return [
+            bind_insert(binder, each)
+            for each in (statement.children if statement.kind == "statement_set" else [statement])
+        ]
+
+    def collect(self, query: Node) -> Outcome:
+        return Outcome(query.fields, job=self.submit([_collected(query)]))
+
+    def write(self, roots: Sequence[Node]) -> Outcome:
+        return Outcome((), job=self.submit(roots))
+
+    def submit(self, roots: Sequence[Node]) -> Job:
+        config = self.binder().config
+        return Job(embedded_cluster(), roots, config)
+
+
+def _collected(query: Node) -> Node:
+    return Node(Collect(), (query,), query.fields)

@@ -1,0 +1,123 @@
+"""One worker's slice of a job: a task for each vertex, the channels between them, and whose turn it is."""
+
+from __future__ import annotations
+
+import functools
+import time
+from collections import defaultdict
+from collections.abc import Callable, Mapping, Sequence
+from typing import Any
+
+from tailrace.common.batch import END_OF_TIME
+from tailrace.common.config import KEY_GROUPS
+from tailrace.common.connectors import Subtask
+from tailrace.common.jobgraph import Edge
+from tailrace.common.messages import Deploy
+from tailrace.taskmanager.elements import Barrier
+from tailrace.taskmanager.exchange.channels import Inbox, LocalChannel, Outbox
+from tailrace.taskmanager.exchange.routing import Route
+from tailrace.taskmanager.exchange.wire import Link
+from tailrace.taskmanager.operators import Context
+from tailrace.taskmanager.tasks.base import Task
+from tailrace.taskmanager.tasks.operator import OperatorTask
+from tailrace.taskmanager.tasks.source import SourceTask
+
+EDGE_CREDIT_BYTES = 16 << 20
+"""What one subtask may have in flight over all the channels of an edge."""
+_ROUND_S = 0.05
+
+
+class Dataflow:
+    def __init__(
+        self,
+        deploy: Deploy,
+        links: Mapping[int, Link],
+        now_ms: Callable[[], int],
+        on_barrier: Callable[[Task, Barrier], None],
+    ) -> None:
+        self.tasks: list[Task] = []
+        self.sources: dict[int, SourceTask] = {}
+        self.operators: dict[int, OperatorTask] = {}
+        self._deploy = deploy
+        self._links = links
+        self._now_ms = now_ms
+        self._awake: set[int] = set()
+        self._shuffles_before: list[int] = []
+        self._pace_groups: dict[int, list[SourceTask]] = defaultdict(list)
+        graph = deploy.graph
+        for number, vertex in enumerate(graph.vertices):
+            subtask = Subtask(deploy.job, deploy.attempt, number, deploy.subtask, graph.parallelism, now_ms)
+            context = Context(vertex, graph.config, subtask)
+            depths = (self._shuffles_before[edge.source] + (edge.keys is not None) for edge in vertex.inputs)
+            self._shuffles_before.append(max(depths, default=0))
+            if vertex.inputs:
+                task = self.operators[number] = OperatorTask(context, on_barrier)
+                task.connect(
+                    [inbox for side, edge in enumerate(vertex.inputs) for inbox in self._wire(number, side, edge)]
+                )
+                self.tasks.append(task)
+            else:
+                self.sources[number] = SourceTask(context, on_barrier)
+                self.tasks.append(self.sources[number])
+
+    def start(self, splits: Mapping[int, Sequence[Any]]) -> None:
+        subtask, parallelism = self._deploy.subtask, self._deploy.graph.parallelism
+        for number, source in self.sources.items():
+            source.start(splits[number][subtask::parallelism])
+            self._pace_groups[source.context.vertex.pace_group].append(source)
+
+    def run_round(self) -> int:
+        """Read one batch and push it as far as it goes. Returns when there will be work again, unless a frame comes."""
+        for link in self._links.values():
+            link.admit()
+        now_ms = self._now_ms()
+        self._awake.update(number for number, task in self.operators.items() if self._alarm_ms(task) <= now_ms)
+        if source := self._next_source(now_ms):
+            source.step(now_ms)
+
+        deadline, worked = time.monotonic() + _ROUND_S, source is not None
+        while time.monotonic() < deadline and (number := self._next_operator()) is not None:
+            worked = True
+            if not self.operators[number].step():
+                self._awake.discard(number)
+        if worked:
+            return now_ms
+        alarms = [self._alarm_ms(task) for task in self.operators.values()]
+        alarms += [source.ready_at_ms() for source in self.sources.values()]
+        return min((alarm for alarm in alarms if alarm > now_ms), default=END_OF_TIME)
+
+    def _next_source(self, now_ms: int) -> SourceTask | None:
+        """Groups take turns. Within one, the source that is furthest behind goes first, which keeps state small."""
+        for group, sources in self._pace_groups.items():
+            ready = [source for source in sources if source.ready_at_ms() <= now_ms]
+            if ready and (behind := min(ready, key=lambda source: source.watermark)).has_credit():
+                self._pace_groups[group] = self._pace_groups.pop(group)
+                return behind
+        return None
+
+    def _next_operator(self) -> int | None:
+        """Between two shuffles, the task nearest the sinks goes first, so a batch stays in the cache and queues stay
+        short. Tasks after a shuffle wait for those before it, so that they can merge what arrives."""
+        runnable = (number for number in self._awake if self.operators[number].has_credit())
+        return min(runnable, key=lambda number: (self._shuffles_before[number], -number), default=None)
+
+    @staticmethod
+    def _alarm_ms(task: OperatorTask) -> int:
+        return END_OF_TIME if task.ended else task.operator.wake_at_ms()
+
+    def _wire(self, number: int, side: int, edge: Edge) -> list[Inbox]:
+        """Connect an edge to its sender in this worker, and return the receiving ends."""
+        graph, notify = self._deploy.graph, functools.partial(self._awake.add, number)
+        peers = [self._deploy.subtask] if edge.keys is None else range(graph.parallelism)
+        credit = EDGE_CREDIT_BYTES // len(peers)
+        inboxes: list[Inbox] = []
+        outboxes: list[Outbox] = []
+        for peer in peers:
+            if peer == self._deploy.subtask:
+                outboxes.append(channel := LocalChannel(credit, side, notify))
+                inboxes.append(channel.inbox)
+            else:
+                outboxes.append(self._links[peer].outbox((number, side), credit))
+                inboxes.append(self._links[peer].inbox((number, side), credit, notify))
+        self.tasks[edge.source].routes.append(Route(outboxes, edge, KEY_GROUPS.read(graph.config)))
+        return inboxes

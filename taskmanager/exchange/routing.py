@@ -1,0 +1,59 @@
+"""Dealing rows to the subtasks of the next vertex."""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+
+import numpy as np
+
+from tailrace.common.arrays import Ints
+from tailrace.common.batch import Batch
+from tailrace.common.jobgraph import Edge
+from tailrace.common.kernels import kernel
+from tailrace.taskmanager.elements import Element
+from tailrace.taskmanager.exchange.channels import Outbox
+from tailrace.taskmanager.state.words import Words, encode
+
+
+def key_groups(keys: Words, groups: int) -> Ints:
+    """From the low half of the hash, since the key index uses the high half."""
+    return ((keys.hashes() & 0xFFFFFFFF) * groups) >> 32
+
+
+class Route:
+    """The sending side of an edge. Signals go to every subtask, and each row to the one that owns its key."""
+
+    def __init__(self, outboxes: Sequence[Outbox], edge: Edge | None = None, groups: int = 1) -> None:
+        self.outboxes = outboxes
+        self._keys = edge.keys if edge and edge.keys and len(outboxes) > 1 else ()
+        self._types = [edge.fields[key].type for key in self._keys] if edge else []
+        self._owners = np.arange(groups) * len(outboxes) // groups
+
+    def send(self, element: Element) -> None:
+        if not isinstance(element, Batch):
+            for outbox in self.outboxes:
+                outbox.send(element)
+        elif not self._keys:
+            self.outboxes[0].send(element)
+        else:
+            groups = key_groups(encode(element.pick(self._keys), self._types, element.size), len(self._owners))
+            order, ends = _sort_by_owner(groups, self._owners, len(self.outboxes))
+            sizes = np.diff(ends, prepend=0).tolist()
+            ordered = element if element.size in sizes else element.take(order)
+            for outbox, end, size in zip(self.outboxes, ends.tolist(), sizes, strict=True):
+                if size:
+                    outbox.send(ordered.slice(end - size, size))
+
+
+@kernel
+def _sort_by_owner(groups: Ints, owners: Ints, subtasks: int) -> tuple[Ints, Ints]:
+    """A stable counting sort. Returns the rows in their new order, and where each subtask's share ends."""
+    places, order = np.zeros(subtasks + 1, np.int64), np.empty(len(groups), np.int64)
+    for group in groups:
+        places[owners[group] + 1] += 1
+    for subtask in range(subtasks):
+        places[subtask + 1] += places[subtask]
+    for row, group in enumerate(groups):
+        order[places[owners[group]]] = row
+        places[owners[group]] += 1
+    return order, places[:subtasks]

@@ -1,0 +1,258 @@
+"""Values of any type as runs of 64-bit words, so that one kernel can hash, match or order them all.
+
+Runs compare word by word as the values do, with NULL first, and no run is the start of another. Key groups come from
+a hash of these words, so stored state depends on this encoding.
+
+| Value | Words |
+| --- | --- |
+| integer, time | itself; but NULL is (MIN, 0) and MIN is (MIN, 1) |
+| float | the same, of its bits made to sort as numbers, with one zero and one NaN |
+| DECIMAL | the same, of its high and its low half |
+| text, bytes | seven bytes in each word, above 4 bits that count them or say that more follow; NULL is -1 |
+| ROW | 1 and the fields, or 0 and NULL fields |
+| ARRAY, MAP | 1 before each element (a map's are sorted), then 0; NULL is -1 |
+"""
+
+from __future__ import annotations
+
+import functools
+from collections.abc import Sequence
+from typing import NamedTuple
+
+import numpy as np
+import polars as pl
+import pyarrow as pa
+
+from tailrace.common import arrays, physical
+from tailrace.common import datatypes as t
+from tailrace.common.arrays import INT64_MAX, INT64_MIN, NO_INTS, Bytes, Flags, Ints, MutableBytes, MutableInts
+from tailrace.common.datatypes import DataType, Kind
+from tailrace.common.intrinsics import load_word, shift_right, swap_bytes, wrapping_product
+from tailrace.common.kernels import inlined, kernel
+
+_CONTINUES = 8
+
+
+class Words(NamedTuple):
+    """Row i is `words[starts[i]:starts[i + 1]]`."""
+
+    words: Ints
+    starts: Ints
+
+    @staticmethod
+    def one_each(words: Ints) -> Words:
+        return Words(words, np.arange(len(words) + 1))
+
+    def followed_by(self, other: Words) -> Words:
+        return Words(_interleave(*self, *other), self.starts + other.starts)
+
+    def descending(self) -> Words:
+        return Words(~self.words, self.starts)
+
+    def hashes(self) -> Ints:
+        return _hashes(*self)
+
+
+def encode(columns: Sequence[pl.Series], types: Sequence[DataType], size: int) -> Words:
+    if not columns:
+        return Words(NO_INTS, np.zeros(size + 1, np.int64))
+    return functools.reduce(Words.followed_by, map(_encode_column, columns, types))
+
+
+def decode(words: Ints, cursors: MutableInts, types: Sequence[DataType]) -> list[pl.Series]:
+    """The values whose runs start at `cursors`, which are moved past them."""
+    return [_decode_column(words, cursors, sql_type) for sql_type in types]
+
+
+@inlined
+def compare(words: Ints, a: int, b: int, b_end: int) -> int:
+    """Negative, zero or positive as the run that starts at `a` sorts before, with or after the run at `b`."""
+    while b < b_end:
+        if words[a] != words[b]:
+            return -1 if words[a] < words[b] else 1
+        a += 1
+        b += 1
+    return 0
+
+
+@inlined
+def hash_run(words: Ints, start: int, end: int) -> int:
+    mixed = 0x243F6A8885A308D3
+    for at in range(start, end):
+        mixed = wrapping_product(mixed ^ words[at], 0x2545F4914F6CDD1D)
+        mixed ^= shift_right(mixed, 32)
+    mixed = wrapping_product(mixed, 0x5851F42D4C957F2D)
+    return mixed ^ shift_right(mixed, 32)
+
+
+def _encode_column(column: pl.Series, sql_type: DataType) -> Words:
+    dtype, valid = physical.dtype(sql_type), arrays.validity(column)
+    if dtype in (pl.String, pl.Binary):
+        return Words(*_encode_text(*arrays.text_bytes(column), valid))
+    if isinstance(dtype, pl.Struct):
+        fields = encode(arrays.fields_of(column), sql_type.children, len(column))
+        return Words.one_each(valid.astype(np.int64)).followed_by(fields)
+    if isinstance(dtype, pl.List):
+        elements, lengths = arrays.elements_of(column.list.sort() if sql_type.kind in t.MAPS else column)
+        marked = Words.one_each(np.ones(len(elements), np.int64)).followed_by(
+            _encode_column(elements, _element(sql_type))
+        )
+        return Words(marked.words, marked.starts[arrays.offsets_of(lengths)]).followed_by(Words.one_each(valid - 1))
+    if isinstance(dtype, pl.Decimal):
+        halves = arrays.decimal_halves(column)
+        return _encode_integers(halves[1::2].copy(), valid).followed_by(
+            _encode_integers(halves[::2] ^ INT64_MIN, valid)
+        )
+    if dtype.is_float():
+        numbers = arrays.floats(column)
+        with np.errstate(invalid="ignore"):
+            return _encode_integers(_sortable(np.where(np.isnan(numbers), np.nan, numbers + 0.0).view(np.int64)), valid)
+    return _encode_integers(arrays.integers(column), valid)
+
+
+def _decode_column(words: Ints, cursors: MutableInts, sql_type: DataType) -> pl.Series:
+    dtype = physical.dtype(sql_type)
+    if dtype in (pl.String, pl.Binary):
+        valid = words[cursors] >= 0
+        offsets = arrays.offsets_of(_text_lengths(words, cursors))
+        data = np.empty(offsets[-1] + 7, np.uint8)
+        _decode_text(words, cursors, offsets, data)
+        return arrays.from_buffers(
+            pa.large_string() if dtype == pl.String else pa.large_binary(), len(valid), valid, offsets, data
+        )
+    if isinstance(dtype, pl.Struct):
+        rows = np.where(words[cursors] == 1, np.arange(len(cursors)), -1)
+        cursors += 1
+        return arrays.gather([arrays.struct_of(decode(words, cursors, sql_type.children))], rows)[0]
+    if isinstance(dtype, pl.List):
+        return _decode_lists(words, cursors, _element(sql_type))
+    values, valid = _decode_integers(words, cursors)
+    if isinstance(dtype, pl.Decimal):
+        low = _decode_integers(words, cursors)[0] ^ INT64_MIN
+        return arrays.from_decimal_halves(np.column_stack([low, values]).ravel(), dtype, valid)
+    if sql_type.kind is Kind.NULL:
+        return physical.nulls(sql_type, len(values))
+    return arrays.from_numbers(_sortable(values).view(np.float64) if dtype.is_float() else values, dtype, valid)
+
+
+def _decode_lists(words: Ints, cursors: MutableInts, element: DataType) -> pl.Series:
+    """Takes the first element of every list, then the second, and so on."""
+    layers, owners = [physical.nulls(element, 0)], [NO_INTS]
+    while len(unfinished := np.flatnonzero(words[cursors] == 1)):
+        inner = cursors[unfinished] + 1
+        layers.append(_decode_column(words, inner, element))
+        owners.append(unfinished)
+        cursors[unfinished] = inner
+    valid = words[cursors] == 0
+    cursors += 1
+    owner = np.concatenate(owners)
+    (elements,) = arrays.gather([pl.concat(layers)], np.argsort(owner, kind="stable"))
+    return arrays.lists_of(elements, np.bincount(owner, minlength=len(cursors)), valid)
+
+
+def _element(collection: DataType) -> DataType:
+    if collection.kind in t.MAPS:
+        return t.row(["key", "value"], collection.children)
+    return collection.children[0] if collection.children else t.BIGINT
+
+
+def _sortable(float_bits: Ints) -> Ints:
+    """Its own inverse."""
+    return float_bits ^ ((float_bits >> 63) & INT64_MAX)
+
+
+def _encode_integers(values: Ints, valid: Flags) -> Words:
+    if valid.all() and values.min(initial=0) > INT64_MIN:
+        return Words.one_each(values)
+    return Words(*_escape_integers(values, valid))
+
+
+@kernel
+def _escape_integers(values: Ints, valid: Flags) -> tuple[Ints, Ints]:
+    words, starts, at = np.empty(2 * len(values), np.int64), np.zeros(len(values) + 1, np.int64), 0
+    for row, value in enumerate(values):
+        escaped = value == INT64_MIN or not valid[row]
+        words[at] = INT64_MIN if escaped else value
+        words[at + 1] = valid[row]
+        at += 1 + escaped
+        starts[row + 1] = at
+    return words[:at], starts
+
+
+def _decode_integers(words: Ints, cursors: MutableInts) -> tuple[Ints, Flags]:
+    values, valid = words[cursors], np.ones(len(cursors), np.bool_)
+    escaped = np.flatnonzero(values == INT64_MIN)
+    cursors += 1
+    valid[escaped] = words[cursors[escaped]] == 1
+    cursors[escaped] += 1
+    return values, valid
+
+
+@kernel
+def _encode_text(offsets: Ints, data: Bytes, valid: Flags) -> tuple[Ints, Ints]:
+    words = np.empty((offsets[-1] - offsets[0]) // 7 + len(valid), np.int64)
+    starts, at = np.zeros(len(valid) + 1, np.int64), 0
+    for row in range(len(valid)):
+        start, end = offsets[row], offsets[row + 1]
+        while valid[row] and end - start > 7:
+            words[at] = shift_right(swap_bytes(load_word(data, start)), 8) << 4 | _CONTINUES
+            at += 1
+            start += 7
+        if not valid[row]:
+            words[at] = -1
+        else:
+            last = 0
+            if start + 8 <= len(data):
+                last = swap_bytes(load_word(data, start) & ((1 << 8 * (end - start)) - 1))
+            else:
+                for place in range(end - start):
+                    last |= int(np.int64(data[start + place])) << (56 - 8 * place)
+            words[at] = shift_right(last, 8) << 4 | (end - start)
+        at += 1
+        starts[row + 1] = at
+    return words[:at], starts
+
+
+@kernel
+def _text_lengths(words: Ints, cursors: Ints) -> Ints:
+    lengths = np.zeros(len(cursors), np.int64)
+    for row, at in enumerate(cursors):
+        while words[at] & 15 == _CONTINUES:
+            lengths[row] += 7
+            at += 1
+        lengths[row] += max(words[at], 0) & 15
+    return lengths
+
+
+@kernel
+def _decode_text(words: Ints, cursors: MutableInts, offsets: Ints, data: MutableBytes) -> None:
+    for row in range(len(cursors)):
+        for start in range(offsets[row], max(offsets[row + 1], offsets[row] + 1), 7):
+            for place in range(7):
+                data[start + place] = words[cursors[row]] >> (52 - 8 * place)
+            cursors[row] += 1
+
+
+@kernel
+def _interleave(first: Ints, first_starts: Ints, second: Ints, second_starts: Ints) -> Ints:
+    words, at = np.empty(len(first) + len(second), np.int64), 0
+    for row in range(len(first_starts) - 1):
+        at = copy_run(first, first_starts[row], first_starts[row + 1], words, at)
+        at = copy_run(second, second_starts[row], second_starts[row + 1], words, at)
+    return words
+
+
+@inlined
+def copy_run(source: Ints, start: int, end: int, target: MutableInts, at: int) -> int:
+    """Returns where the copy ends."""
+    for offset in range(end - start):
+        target[at + offset] = source[start + offset]
+    return at + end - start
+
+
+@kernel
+def _hashes(words: Ints, starts: Ints) -> Ints:
+    hashes = np.empty(len(starts) - 1, np.int64)
+    for row in range(len(hashes)):
+        hashes[row] = hash_run(words, starts[row], starts[row + 1])
+    return hashes

@@ -1,0 +1,84 @@
+"""The task of a vertex that has inputs."""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Iterator
+
+from tailrace.common.batch import BATCH_ROWS, END_OF_TIME, Batch
+from tailrace.taskmanager import operators
+from tailrace.taskmanager.elements import Barrier, Element, EndOfInput, Idle, Watermark
+from tailrace.taskmanager.exchange.channels import Inbox
+from tailrace.taskmanager.operators import Context
+from tailrace.taskmanager.tasks.base import Task
+from tailrace.taskmanager.watermarks import WatermarkValve
+
+
+class OperatorTask(Task):
+    def __init__(self, context: Context, on_barrier: Callable[[Task, Barrier], None]) -> None:
+        super().__init__(context, on_barrier)
+        self.operator = operators.build(context)
+        self._inboxes: list[Inbox] = []
+        self._valve = WatermarkValve(0)
+        self._output: Iterator[Element] | None = None
+        self._turn = 0
+
+    def connect(self, inboxes: list[Inbox]) -> None:
+        self._inboxes = inboxes
+        self._valve = WatermarkValve(len(inboxes))
+
+    def step(self) -> bool:
+        """Go on until a batch has been emitted, and say whether there may be more to do."""
+        while output := self._output or self._next_work():
+            self._output = output
+            for element in output:
+                self.emit(element)
+                if isinstance(element, Batch):
+                    return True
+            self._output = None
+        return False
+
+    def _next_work(self) -> Iterator[Element] | None:
+        if not self.ended and self.operator.wake_at_ms() <= (now_ms := self.context.subtask.now_ms()):
+            return iter(self.operator.on_clock(now_ms))
+        count = len(self._inboxes)
+        for offset in range(count):
+            channel = (self._turn + offset) % count
+            inbox = self._inboxes[channel]
+            if inbox.peek() is not None:
+                self._turn = channel + 1
+                match inbox.take():
+                    case Batch() as batch:
+                        batch = self._merged(batch, inbox.side)
+                        self.rows_in += batch.size
+                        self.context.expire_state()
+                        return iter(self.operator.on_batch(batch, inbox.side))
+                    case Barrier() as barrier:
+                        return self._align(inbox, barrier)
+                    case signal:
+                        return self._advance(channel, signal)
+        return None
+
+    def _merged(self, first: Batch, side: int) -> Batch:
+        """Add the batches that wait on this side, since a shuffle leaves small ones."""
+        batches, size = [first], first.size
+        for inbox in self._inboxes:
+            while inbox.side == side and isinstance(batch := inbox.peek(), Batch) and size + batch.size <= BATCH_ROWS:
+                inbox.take()
+                batches.append(batch)
+                size += batch.size
+        return Batch.concat(batches)
+
+    def _align(self, inbox: Inbox, barrier: Barrier) -> Iterator[Element]:
+        inbox.blocked = True
+        if all(each.blocked for each in self._inboxes):
+            for each in self._inboxes:
+                each.blocked = False
+            yield barrier
+
+    def _advance(self, channel: int, signal: Watermark | Idle | EndOfInput) -> Iterator[Element]:
+        for merged in self._valve.update(channel, signal):
+            if not isinstance(merged, Idle):
+                time_ms = merged.time_ms if isinstance(merged, Watermark) else END_OF_TIME
+                self.context.watermark = time_ms
+                yield from self.operator.on_watermark(time_ms)
+            yield Watermark(self.operator.output_watermark(merged.time_ms)) if isinstance(merged, Watermark) else merged

@@ -1,0 +1,46 @@
+"""The rule that merges the watermarks of a task's channels, or of a source's splits."""
+
+from __future__ import annotations
+
+from tailrace.common.batch import START_OF_TIME
+from tailrace.taskmanager.elements import EndOfInput, Idle, Watermark
+
+
+class WatermarkValve:
+    """The merged watermark is the least over the inputs that are neither idle nor finished, and never goes back.
+
+    A finished input does not count as the end of time until all have finished: beside an idle one, it would close
+    every window.
+    """
+
+    def __init__(self, inputs: int) -> None:
+        self.watermark = START_OF_TIME
+        self.times = [START_OF_TIME] * inputs
+        self.idle: set[int] = set()
+        self._unfinished = set(range(inputs))
+        self._all_idle = False
+
+    def update(self, source: int, signal: Watermark | Idle | EndOfInput) -> list[Watermark | Idle | EndOfInput]:
+        """Take an input's signal, and return those to pass on."""
+        self.idle.discard(source)
+        match signal:
+            case Watermark(time_ms):
+                self.times[source] = max(self.times[source], time_ms)
+            case Idle():
+                self.idle.add(source)
+            case EndOfInput():
+                self._unfinished.discard(source)
+        if not self._unfinished:
+            return [EndOfInput()]
+
+        active = self._unfinished - self.idle
+        # When all are idle the greatest counts, or else the outcome would depend on which fell idle last.
+        merged = min(self.times[each] for each in active) if active else max(self.times[each] for each in self.idle)
+        was_idle, self._all_idle = self._all_idle, not active
+        signals: list[Watermark | Idle | EndOfInput] = []
+        if merged > self.watermark or (was_idle and active):
+            self.watermark = max(self.watermark, merged)
+            signals.append(Watermark(self.watermark))
+        if not active and (signals or not was_idle):
+            signals.append(Idle())
+        return signals

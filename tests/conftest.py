@@ -1,0 +1,18 @@
+import os
+import time
+
+import pytest
+
+os.environ["TZ"] = "UTC"
+os.environ["POLARS_MAX_THREADS"] = "1"
+time.tzset()
+
+from tailrace.table import EnvironmentSettings, TableEnvironment  # noqa: E402
+
+
+@pytest.fixture
+def env():
+    """An environment on the real embedded cluster, at parallelism 2."""
+    environment = TableEnvironment.create(EnvironmentSettings.in_streaming_mode())
+    environment.get_config().set("parallelism.default", "2")
+    return environment
