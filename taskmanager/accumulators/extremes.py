@@ -8,19 +8,46 @@ import numpy as np
 import polars as pl
 
 from tailrace.common import arrays
-from tailrace.common.arrays import Flags, Ints, Smalls
+from tailrace.common.arrays import Flags, Ints, MutableInts, Smalls
 from tailrace.common.kernels import kernel
 from tailrace.common.plan.aggregation import Accumulation
 from tailrace.taskmanager.accumulators.base import Accumulator, accumulator
-from tailrace.taskmanager.state import Values, distinct_slots
+from tailrace.taskmanager.state import Order, Ordered, Values, distinct_slots
+from tailrace.taskmanager.state.treap import add_copies, greatest, least
 from tailrace.taskmanager.state.words import compare, encode
 
 
 @accumulator("min", "max")
+def extreme(spec: Accumulation, retracting: bool) -> Accumulator:
+    return RetractableExtreme(spec) if retracting else Extreme(spec)
+
+
+class RetractableExtreme(Ordered, Accumulator):
+    """Keeps every value, since any may become the best."""
+
+    def __init__(self, spec: Accumulation) -> None:
+        super().__init__([Order(spec.type)])
+        self._greatest = spec.accumulator == "max"
+
+    def add(self, slots: Ints, args: Sequence[pl.Series], weights: Smalls) -> None:
+        entries = self.lookup(slots, args).slots
+        _ends(slots, entries, weights, self._greatest, *self.tree())
+        self.prune(entries)
+
+    def trace(self, slots: Ints, args: Sequence[pl.Series], weights: Smalls) -> pl.Series:
+        entries = self.lookup(slots, args).slots
+        (best,) = self.values(_ends(slots, entries, weights, self._greatest, *self.tree()))
+        self.prune(entries)
+        return best
+
+    def results(self, slots: Ints) -> pl.Series:
+        return self.values(_ends(slots, slots, np.zeros(len(slots), np.int8), self._greatest, *self.tree()))[0]
+
+
 class Extreme(Accumulator):
     """For input that only appends, where the best value so far is all there is to keep."""
 
-    def __init__(self, spec: Accumulation, retracting: bool) -> None:
+    def __init__(self, spec: Accumulation) -> None:
         self._type = spec.type
         self._direction = 1 if spec.accumulator == "max" else -1
         self._best = Values([spec.type])
@@ -74,3 +101,22 @@ def _leaders(
             winners[place] = rival
         leaders[row] = winners[place]
     return winners, leaders
+
+
+@kernel
+def _ends(
+    slots: Ints,
+    entries: Ints,
+    weights: Smalls,
+    last: bool,
+    roots: MutableInts,
+    nodes: MutableInts,
+    words: Ints,
+    starts: Ints,
+) -> Ints:
+    ends = np.empty(len(slots), np.int64)
+    for row, slot in enumerate(slots):
+        if weights[row]:
+            add_copies(roots, nodes, words, starts, slot, entries[row], weights[row])
+        ends[row] = greatest(roots, nodes, slot) if last else least(roots, nodes, slot)
+    return ends
