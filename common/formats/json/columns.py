@@ -1,0 +1,170 @@
+"""Typed columns from JSON values, with Flink's conversions."""
+
+from __future__ import annotations
+
+from collections import Counter
+from collections.abc import Sequence
+
+import numpy as np
+import polars as pl
+
+from tailrace.common import arrays, physical
+from tailrace.common import datatypes as t
+from tailrace.common.arrays import Flags, Ints
+from tailrace.common.datatypes import DataType, Kind
+from tailrace.common.formats import BadRecord, _fields
+from tailrace.common.formats._text_values import EXAMPLES, parse_values
+from tailrace.common.formats.json.settings import FAIL_ON_MISSING, IGNORE_ERRORS, TIMESTAMPS, Settings
+from tailrace.common.json_text import documents
+from tailrace.common.json_text.fragments import Fragments
+from tailrace.common.json_text.tokens import ARRAY, ESCAPED, FALSE, MINUS, MISSING, NUMBER, OBJECT, PLUS, STRING, TRUE
+from tailrace.common.plan.node import Field
+
+_RECORDS_SAMPLED = 100
+
+
+class ColumnReader:
+    """`lines` always holds the line of each value, and a nested field is named by its path."""
+
+    def __init__(self, settings: Settings, counters: Counter[str]) -> None:
+        self._settings = settings
+        self._counters = counters
+        self._sampled: set[str] = set()
+
+    def fields(
+        self, objects: Fragments, members: Sequence[Fragments], fields: Sequence[Field], lines: Ints, path: str = ""
+    ) -> list[pl.Series]:
+        """The columns for some members of objects."""
+        if FAIL_ON_MISSING.read(self._settings.options):
+            for field, member in zip(fields, members, strict=True):
+                if (missing := (member.kinds == MISSING) & (objects.kinds == OBJECT)).any():
+                    fix = f"Add it, or remove {self._settings.spelt(FAIL_ON_MISSING)} to read it as NULL."
+                    raise BadRecord(int(lines[missing.argmax()]), f"The field `{path}{field.name}` is missing.", fix)
+        if path not in self._sampled and (rows := np.flatnonzero(objects.kinds == OBJECT)[:_RECORDS_SAMPLED]).size:
+            self._sampled.add(path)
+            absent = [field.name for field, member in zip(fields, members, strict=True) if not member.kinds.any()]
+            if absent:
+                declared = [field.name for field in (fields if path else self._settings.fields)]
+                self._check_letter_case(objects.take(rows), absent, declared, lines[rows], path)
+        return [
+            self._column(member, Field(path + field.name, field.type), lines)
+            for field, member in zip(fields, members, strict=True)
+        ]
+
+    def _check_letter_case(
+        self, objects: Fragments, absent: Sequence[str], declared: Sequence[str], lines: Ints, path: str
+    ) -> None:
+        """Keys match by case. In Flink, a slip in a column's name silently gives NULLs."""
+        by_lower_case = {name.lower(): name for name in absent}
+        keys, _, counts = objects.checked().entries()
+        for key, line in zip(keys.texts(), lines.repeat(counts).tolist(), strict=True):
+            if key not in declared and (name := by_lower_case.pop(key.lower(), None)):
+                if not self._settings.ignore_errors:
+                    cause = f"The first records have no field `{path}{name}`, but they have `{path}{key}`."
+                    raise BadRecord(line, cause, f"Letter case matters in JSON. Declare it as `{key}`.")
+                self._counters[f"files whose field `{path}{key}` is not read into `{path}{name}`"] += 1
+
+    def _column(self, values: Fragments, field: Field, lines: Ints) -> pl.Series:
+        kind = field.type.kind
+        if kind in t.TEXTS:
+            return values.texts()
+        if kind is Kind.NULL or not values.present.any():
+            return physical.nulls(field.type, len(values))
+        if field.type.children:
+            column = self._nested(values, field, lines)
+        elif kind is Kind.BOOLEAN:
+            column = self._booleans(values, field)
+        elif kind is Kind.VARIANT:
+            column = _variants(values)
+        elif kind in t.TIMESTAMPS:
+            column = _scalars(values.only(self._spelt_as_timestamps(values, field.type)), field.type)
+        else:
+            column = _scalars(values, field.type)
+        if column.null_count():
+            self._reject(values.present & ~arrays.validity(column), values, field, lines)
+        return column
+
+    def _nested(self, values: Fragments, field: Field, lines: Ints) -> pl.Series:
+        children = field.type.children
+        if field.type.kind is Kind.ARRAY:
+            elements, counts = values.elements()
+            column = self._column(elements, Field(f"{field.name}[]", children[0]), lines.repeat(counts))
+            return arrays.lists_of(column, counts, values.kinds == ARRAY)
+        if field.type.kind is Kind.ROW:
+            members, sound = values.members(field.type.names)
+            fields = [Field(*pair) for pair in zip(field.type.names, children, strict=True)]
+            rows = arrays.struct_of(self.fields(values, members, fields, lines, f"{field.name}."))
+            return rows if sound.all() else arrays.gather([rows], np.where(sound, np.arange(len(sound)), -1))[0]
+        keys, items, counts = values.entries()
+        owners = np.arange(len(values)).repeat(counts)
+        entries = [keys.texts(), self._column(items, Field(f"{field.name}[]", children[1]), lines[owners])]
+        last = pl.DataFrame({"map": owners, "key": entries[0]}).select(pl.struct("map", "key").is_last_distinct())
+        kept = np.flatnonzero(arrays.truths(last.to_series()))
+        counts = np.bincount(owners[kept], minlength=len(values))
+        return arrays.lists_of(arrays.struct_of(arrays.gather(entries, kept)), counts, values.kinds == OBJECT)
+
+    def _booleans(self, values: Fragments, field: Field) -> pl.Series:
+        """In Flink all that is not true is false, even 1."""
+        truths, others = values.kinds == TRUE, values.kinds > FALSE
+        if others.any():
+            spelt = parse_values(values.only(others).texts(), t.BOOLEAN)
+            truths |= arrays.truths(spelt)
+            if unclear := int((others & ~arrays.validity(spelt)).sum()):
+                self._counters[f"values of `{field.name}` that are neither true nor false, read as FALSE"] += unclear
+        return arrays.from_numbers(truths.view(np.int8), pl.Boolean(), values.present)
+
+    def _spelt_as_timestamps(self, values: Fragments, target: DataType) -> Flags:
+        """Whether each has the separator of the table's standard, and a zone just if its type has."""
+        data, starts, ends = values.data, values.spans[::2], values.spans[1::2]
+        sign = data[ends - 6]
+        zoned = (data[ends - 1] == ord("Z")) | (((sign == PLUS) | (sign == MINUS)) & (ends - starts > 21))
+        separated: Flags = data[starts + 10] == ord(self._settings.before_time)
+        return (separated & (zoned == (target.kind is Kind.TIMESTAMP_LTZ))) | (values.kinds == ESCAPED)
+
+    def _reject(self, bad: Flags, values: Fragments, field: Field, lines: Ints) -> None:
+        if not bad.any():
+            return
+        if self._settings.ignore_errors:
+            self._counters["bad fields read as NULL"] += int(bad.sum())
+            return
+        row, kind = int(bad.argmax()), field.type.kind
+        fix = f"Write it as {EXAMPLES[kind]}" if kind in EXAMPLES else "Correct the value or the type"
+        if kind in t.TIMESTAMPS:
+            example = EXAMPLES[kind].replace(" ", self._settings.before_time)
+            fix = f"Write it as {example}, or change the type or {self._settings.spelt(TIMESTAMPS)}"
+        raise BadRecord(
+            int(lines[row]),
+            f"The column `{field.name}` has {values.source(row)}, which is not a valid {field.type.bare()}.",
+            f"{fix}; or set {self._settings.spelt(IGNORE_ERRORS)} = 'true' to read it as NULL.",
+        )
+
+
+def _scalars(values: Fragments, target: DataType) -> pl.Series:
+    """NULL where a value is not of the type. A number may be in quotes."""
+    if (plain := _fields.plain_values(values.data, values.spans, values.present, target)) is not None:
+        return plain
+    if target.kind in t.BINARIES:
+        values = values.only(values.kinds >= STRING)
+    texts = values.texts()
+    if target.kind in t.FLOATS and (values.kinds <= NUMBER).all():
+        return texts.cast(physical.dtype(target), strict=False)
+    column = parse_values(texts, target)
+    if target.kind in t.INTERVALS | {Kind.INT, Kind.BIGINT}:
+        fractions = (values.kinds == NUMBER) & ~arrays.validity(column)
+        if fractions.any():
+            whole = pl.select(_whole_part(pl.lit(values.only(fractions).texts()))).to_series()
+            column = column.fill_null(whole.cast(column.dtype, strict=False))
+    return column
+
+
+def _whole_part(number: pl.Expr) -> pl.Expr:
+    """It is cut from the text where it can be, since a double has too few digits."""
+    scaled = pl.when(number.str.contains("[eE]")).then(number).cast(pl.Float64).cast(pl.Int64, strict=False)
+    return number.str.extract(r"^(-?[0-9]+)\.[0-9]+$").cast(pl.Int64, strict=False).fill_null(scaled)
+
+
+def _variants(values: Fragments) -> pl.Series:
+    quoted = (values.kinds == STRING) | (values.kinds == ESCAPED)
+    spans = values.spans + np.outer(quoted, [-1, 1]).ravel()
+    sources = _fields.texts(values.data, spans, values.present)
+    return pl.Series([source and documents.dump(documents.parse(source)) for source in sources], dtype=pl.String)
