@@ -22,10 +22,10 @@ def merge_calcs(roots: Sequence[Node]) -> list[Node]:
 def _simplified(node: Node, shared: Set[Node]) -> Node:
     node = _merged(node, shared)
     if not isinstance(node.op, Calc):
-        return node
-    (source,) = node.inputs
-    if node.op.condition != TRUE and source not in shared and not isinstance(source.op, Calc):
-        node = _merged(replace(node, op=Calc(node.op.outputs), inputs=(filtered(source, node.op.condition),)), shared)
+        return filtered(node, TRUE, shared)  # A join hands parts of its own condition to its inputs.
+    if node.op.condition != TRUE:
+        source = filtered(node.inputs[0], node.op.condition, shared)
+        node = _merged(replace(node, op=Calc(node.op.outputs), inputs=(source,)), shared)
     (source,) = node.inputs
     return source if node.op == Calc(tuple(source.columns())) and node.fields == source.fields else node
 
