@@ -79,3 +79,25 @@ def assignable(source: DataType, target: DataType) -> bool:
     if any({source.kind, target.kind} <= family for family in families):
         return True
     return source.kind is target.kind or (source.kind is Kind.TIMESTAMP and target.kind in (Kind.DATE, Kind.TIME))
+
+
+_CASTS = [  # Each of these kinds converts to each of those.
+    (t.NUMBERS | {Kind.BOOLEAN}, t.NUMBERS | {Kind.BOOLEAN}),
+    (t.TEXTS, t.NUMBERS | t.BINARIES | t.TIMESTAMPS | {Kind.BOOLEAN, Kind.DATE, Kind.TIME}),
+    (t.BINARIES, t.BINARIES),
+    (set(Kind) - {Kind.VARIANT, Kind.BITMAP, Kind.SYMBOL}, t.TEXTS),
+    (t.TIMESTAMPS, t.TIMESTAMPS | {Kind.DATE, Kind.TIME}),
+    ({Kind.DATE, Kind.TIME}, t.TIMESTAMPS),
+    (t.INTERVALS, t.EXACT_NUMBERS),
+    (t.INTEGERS, t.INTERVALS),
+]
+
+
+def castable(source: DataType, target: DataType) -> bool:
+    """Whether CAST takes values of `source` to `target`."""
+    if source.kind is Kind.NULL:
+        return True
+    if source.kind is target.kind:
+        same_shape = len(source.children) == len(target.children)
+        return same_shape and all(map(castable, source.children, target.children))
+    return any(source.kind in sources and target.kind in targets for sources, targets in _CASTS)

@@ -4,8 +4,10 @@ from __future__ import annotations
 
 from collections.abc import Sequence
 
+import numpy as np
 import polars as pl
 
+from tailrace.common import arrays
 from tailrace.common import datatypes as t
 from tailrace.common.coercion import common_type
 from tailrace.common.datatypes import Kind
@@ -20,6 +22,24 @@ def _binary(args: Sequence[Expr]) -> Signature | None:
     if shared is None or shared.kind not in t.NUMBERS - {Kind.DECIMAL}:
         return None
     return Signature([shared, shared], shared)
+
+
+def _remainder_rule(args: Sequence[Expr]) -> Signature | None:
+    """The remainder of integers has the type of the divisor."""
+    signature = _binary(args)
+    if signature and signature.result.kind in t.INTEGERS and args[1].type.kind in t.INTEGERS:
+        return Signature(signature.params, args[1].type)
+    return signature
+
+
+def exact_quotient(a: pl.Expr, b: pl.Expr) -> pl.Expr:
+    """Divides floats. Polars would multiply by the reciprocal of a constant divisor, which is not exact."""
+    return a / (a.is_null().cast(pl.Int8) * 0 + 1).mul(b)
+
+
+def refuse_zero_divisor(call: Invocation, a: pl.Expr, b: pl.Expr) -> None:
+    if not call.constant(1):
+        call.fail_where((b == 0) & a.is_not_null(), "division of {} by zero.", a)
 
 
 @function("a + b", _binary, "The sum.", name="+")
@@ -40,13 +60,29 @@ def multiply(call: Invocation, a: pl.Expr, b: pl.Expr) -> pl.Expr:
 @function("a / b", _binary, "The quotient. That of integers is cut towards zero, and fails if b is 0.", name="/")
 def divide(call: Invocation, a: pl.Expr, b: pl.Expr) -> pl.Expr:
     if call.type.kind in t.FLOATS:
-        # Polars multiplies by the reciprocal of a constant divisor, which is not exact.
-        return a / (a.is_null().cast(pl.Int8) * 0 + 1).mul(b)
-    if not call.constant(1):
-        call.fail_where((b == 0) & a.is_not_null(), "division of {} by zero.", a)
+        return exact_quotient(a, b)
+    refuse_zero_divisor(call, a, b)
     return a.truncdiv(b)
+
+
+@function("MOD(a, b) or a % b", _remainder_rule, "The remainder of a / b, with the sign of a.", aliases=("%",))
+def remainder(call: Invocation, a: pl.Expr, b: pl.Expr) -> pl.Expr:
+    if call.type.kind in t.FLOATS:
+        return call.apply(_float_remainder, a, b)
+    refuse_zero_divisor(call, a, b)
+    return a - a.truncdiv(b) * b
+
+
+def _float_remainder(a: pl.Series, b: pl.Series) -> pl.Series:
+    with np.errstate(invalid="ignore"):
+        return arrays.from_numbers(np.fmod(a.to_numpy(), b.to_numpy()), valid=arrays.validity(a) & arrays.validity(b))
 
 
 @function("-a", takes(NUMBER, gives=first_type), "The number with the other sign.", name="NEGATE")
 def negate(call: Invocation, value: pl.Expr) -> pl.Expr:
     return -value
+
+
+@function("ABS(number)", takes(NUMBER, gives=first_type), "The number without its sign.")
+def absolute(call: Invocation, value: pl.Expr) -> pl.Expr:
+    return value.abs()

@@ -9,6 +9,8 @@ import polars as pl
 from tailrace.common import datatypes as t
 from tailrace.common.coercion import common_type
 from tailrace.common.expressions import Expr
+from tailrace.common.functions import calls
+from tailrace.common.functions.comparison import comparable
 from tailrace.common.functions.program import Invocation
 from tailrace.common.functions.registry import function
 from tailrace.common.functions.signatures import ANY, BOOLEAN, Signature, takes
@@ -66,6 +68,13 @@ def _case_rule(args: Sequence[Expr]) -> Signature | None:
 
 
 @function(
+    "IF(condition, a, b)",
+    lambda args: _case_rule(args) if len(args) == 3 else None,
+    "a if the condition is true, else b.",
+    nulls="by rule",
+    lazy=True,
+)
+@function(
     "CASE WHEN condition THEN result ... ELSE result END",
     _case_rule,
     "The result of the first condition that is true. All results must share a type.",
@@ -93,6 +102,13 @@ def _coalesce_rule(args: Sequence[Expr]) -> Signature | None:
     return Signature([result] * len(args), result.or_null(all(arg.type.nullable for arg in args)))
 
 
+@function(
+    "IFNULL(a, b)",
+    lambda args: _coalesce_rule(args) if len(args) == 2 else None,
+    "a, or b if a is NULL.",
+    nulls="by rule",
+    lazy=True,
+)
 @function("COALESCE(a, b, ...)", _coalesce_rule, "The first value that is not NULL.", nulls="by rule", lazy=True)
 def coalesce(call: Invocation) -> pl.Expr:
     candidates = []
@@ -100,3 +116,12 @@ def coalesce(call: Invocation) -> pl.Expr:
         candidates.append(call.argument(index))
         call = call.where(candidates[-1].is_null())
     return pl.coalesce(candidates)
+
+
+def _nullif_rule(args: Sequence[Expr]) -> Signature | None:
+    return Signature([arg.type for arg in args], args[0].type) if len(args) == 2 and comparable(args) else None
+
+
+@function("NULLIF(a, b)", _nullif_rule, "NULL if a equals b, else a.", nulls="possible", lazy=True)
+def null_if(call: Invocation) -> pl.Expr:
+    return pl.when(call.compile(calls.call("=", *call.node.args)).ne_missing(True)).then(call.argument(0))

@@ -164,7 +164,16 @@ class Invocation:
 
     def argument(self, index: int) -> pl.Expr:
         """For lazy functions: compile an argument for the rows that reach this invocation."""
-        return self.program.compile(self.node.args[index], self.guard)
+        return self.compile(self.node.args[index])
+
+    def compile(self, node: Expr) -> pl.Expr:
+        """For functions that are defined by others: compile an expression over this call's arguments."""
+        return self.program.compile(node, self.guard)
+
+    def on_columns(self, node: Expr) -> Callable[..., pl.Series]:
+        """An expression over columns 0 and 1 as a function, for a step to use on columns such as arrays' elements."""
+        program = Program([node], ["value", "other"], self.program.config)
+        return lambda *columns: program(Batch(list(columns), len(columns[0])))[0]
 
     def where(self, condition: pl.Expr) -> Invocation:
         """This invocation, narrowed to the rows where `condition` is true."""
@@ -202,6 +211,17 @@ class Invocation:
             return values.from_python(results, self.type).gather(distinct[0].search_sorted(first_rows))
 
         return self.apply(run, *args)
+
+    def patch(self, quick: pl.Expr, unsure: pl.Expr, step: Callable[..., pl.Series], *args: pl.Expr) -> pl.Expr:
+        """`quick`, except in the `unsure` rows. Those alone go through a slower `step`, if a batch has any."""
+
+        def run(result: pl.Series, redo: pl.Series, *columns: pl.Series) -> pl.Series:
+            if not redo.any():
+                return result
+            redone = step(*(column.filter(redo) for column in columns)).cast(result.dtype)
+            return redone.gather(redo.cum_sum().clip(1) - 1).zip_with(redo.fill_null(False), result)
+
+        return self.apply(run, quick, unsure, *args)
 
     def fail_where(self, condition: pl.Expr, cause: str, *shown: pl.Expr) -> None:
         """Fail the job at the first row that reaches this call and meets `condition`. Each {} shows a value."""
