@@ -52,6 +52,10 @@ class Operator:
         """The end of the input comes as END_OF_TIME."""
         return ()
 
+    def on_input_end(self, side: int) -> Iterable[Batch]:
+        """Every channel of one input has ended. The watermark that follows from this comes afterwards."""
+        return ()
+
     def output_watermark(self, watermark: int) -> int:
         """Less than the input's, for an operator that emits rows with earlier times."""
         return watermark

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from collections import Counter
 from collections.abc import Callable, Iterator
 
 from tailrace.common.batch import BATCH_ROWS, END_OF_TIME, Batch
@@ -21,10 +22,12 @@ class OperatorTask(Task):
         self._valve = WatermarkValve(0)
         self._output: Iterator[Element] | None = None
         self._turn = 0
+        self._open_channels: Counter[int] = Counter()
 
     def connect(self, inboxes: list[Inbox]) -> None:
         self._inboxes = inboxes
         self._valve = WatermarkValve(len(inboxes))
+        self._open_channels = Counter(inbox.side for inbox in inboxes)
 
     def step(self) -> bool:
         """Go on until a batch has been emitted, and say whether there may be more to do."""
@@ -76,6 +79,11 @@ class OperatorTask(Task):
             yield barrier
 
     def _advance(self, channel: int, signal: Watermark | Idle | EndOfInput) -> Iterator[Element]:
+        if isinstance(signal, EndOfInput):
+            side = self._inboxes[channel].side
+            self._open_channels[side] -= 1
+            if not self._open_channels[side]:
+                yield from self.operator.on_input_end(side) or ()
         for merged in self._valve.update(channel, signal):
             if not isinstance(merged, Idle):
                 time_ms = merged.time_ms if isinstance(merged, Watermark) else END_OF_TIME
