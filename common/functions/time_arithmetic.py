@@ -1,24 +1,123 @@
-"""Adding intervals to points in time."""
+"""Arithmetic on intervals and points in time. A TIMESTAMP_LTZ moves as if it were in UTC, as in Flink."""
 
 from __future__ import annotations
 
+from collections.abc import Sequence
+
+import numpy as np
 import polars as pl
 
 from tailrace.common import datatypes as t
 from tailrace.common import physical
-from tailrace.common.datatypes import Kind
+from tailrace.common.arrays import Ints
+from tailrace.common.datatypes import DataType, Kind
+from tailrace.common.expressions import Expr
+from tailrace.common.functions._calendar import DAY_MS, UNIT_MILLIS, UNIT_MONTHS, add_months, months_of
+from tailrace.common.functions._moments import MOMENT, from_millis, millis, on_integers, ticks_of
 from tailrace.common.functions.program import Invocation
 from tailrace.common.functions.registry import function
-from tailrace.common.functions.signatures import TIMESTAMP, any_of, first_type, takes
+from tailrace.common.functions.signatures import NUMBER, SYMBOL, Signature, any_of, first_type, takes
 
-_SHIFT = takes(TIMESTAMP, any_of({Kind.INTERVAL_MILLIS}, t.INTERVAL_MILLIS), gives=first_type)
-
-
-@function("timestamp + interval", _SHIFT, "A later time.", name="+")
-def later(call: Invocation, moment: pl.Expr, millis: pl.Expr) -> pl.Expr:
-    return physical.from_unscaled(physical.unscaled(moment) + millis * physical.ticks_per_milli(call.type), call.type)
+_INTERVAL = any_of(t.INTERVALS, t.INTERVAL_MILLIS)
+_SHIFT = takes(MOMENT, _INTERVAL, gives=first_type)
 
 
-@function("timestamp - interval", _SHIFT, "An earlier time.", name="-")
-def earlier(call: Invocation, moment: pl.Expr, millis: pl.Expr) -> pl.Expr:
-    return later(call, moment, -millis)
+def _last_type(*types: DataType) -> DataType:
+    return types[-1]
+
+
+def _two_intervals(args: Sequence[Expr]) -> Signature | None:
+    types = {arg.type.bare() for arg in args} - {t.NULL}
+    if len(args) != 2 or len(types) != 1 or (shared := types.pop()).kind not in t.INTERVALS:
+        return None
+    return Signature([shared, shared], shared)
+
+
+@function("interval + interval", _two_intervals, "The sum of two intervals of one kind.", name="+")
+def add_intervals(call: Invocation, a: pl.Expr, b: pl.Expr) -> pl.Expr:
+    return a + b
+
+
+@function("interval - interval", _two_intervals, "The difference of two intervals of one kind.", name="-")
+def subtract_intervals(call: Invocation, a: pl.Expr, b: pl.Expr) -> pl.Expr:
+    return a - b
+
+
+@function("time + interval", _SHIFT, "A later date, time or timestamp. Months stop at a month's last day.", name="+")
+def later(call: Invocation, moment: pl.Expr, interval: pl.Expr) -> pl.Expr:
+    start = millis(moment, call.type)
+    if Kind.INTERVAL_MONTHS in (given.kind for given in call.types):
+        days = start // DAY_MS
+        interval = (on_integers(call, add_months, days, interval) - days) * DAY_MS
+    if call.type.kind in t.TIMESTAMPS:
+        return physical.from_unscaled(physical.unscaled(moment) + ticks_of(interval, call.type), call.type)
+    whole = interval.truncdiv(DAY_MS) * DAY_MS if call.type.kind is Kind.DATE else interval
+    return from_millis(start + whole, call.type)
+
+
+@function("interval + time", takes(_INTERVAL, MOMENT, gives=_last_type), "A later date, time or timestamp.", name="+")
+def later_reversed(call: Invocation, interval: pl.Expr, moment: pl.Expr) -> pl.Expr:
+    return later(call, moment, interval)
+
+
+@function("time - interval", _SHIFT, "An earlier date, time or timestamp.", name="-")
+def earlier(call: Invocation, moment: pl.Expr, interval: pl.Expr) -> pl.Expr:
+    return later(call, moment, -interval)
+
+
+def _as_interval(call: Invocation, length: pl.Expr) -> pl.Expr:
+    return length.cast(pl.Int64, strict=False).cast(physical.dtype(call.type), wrap_numerical=True)
+
+
+@function("interval * number", takes(_INTERVAL, NUMBER, gives=first_type), "A multiple of an interval.", name="*")
+def scale_interval(call: Invocation, interval: pl.Expr, factor: pl.Expr) -> pl.Expr:
+    kinds = {given.kind for given in call.types}
+    if Kind.DECIMAL in kinds:
+        scale = max(given.scale for given in call.types)
+        return _as_interval(call, (interval.cast(pl.Int128) * physical.unscaled(factor)).truncdiv(10**scale))
+    return _as_interval(call, interval * factor.cast(pl.Float64 if kinds & t.FLOATS else pl.Int64))
+
+
+@function("number * interval", takes(NUMBER, _INTERVAL, gives=_last_type), "A multiple of an interval.", name="*")
+def scale_interval_reversed(call: Invocation, factor: pl.Expr, interval: pl.Expr) -> pl.Expr:
+    return scale_interval(call, interval, factor)
+
+
+@function("interval / number", takes(_INTERVAL, NUMBER, gives=first_type), "A part of an interval.", name="/")
+def divide_interval(call: Invocation, interval: pl.Expr, divisor: pl.Expr) -> pl.Expr:
+    call.fail_where((divisor == 0) & interval.is_not_null(), "division of an interval by zero.")
+    if call.types[1].kind in t.FLOATS:
+        return _as_interval(call, interval / divisor.cast(pl.Float64))
+    return _as_interval(call, (interval.cast(pl.Int128) * 10 ** call.types[1].scale).truncdiv(divisor.to_physical()))
+
+
+@function("-interval", takes(_INTERVAL, gives=first_type), "The interval with the other sign.", name="NEGATE")
+def negate_interval(call: Invocation, interval: pl.Expr) -> pl.Expr:
+    return -interval
+
+
+@function("ABS(interval)", takes(_INTERVAL, gives=first_type), "The interval without its sign.")
+def absolute_interval(call: Invocation, interval: pl.Expr) -> pl.Expr:
+    return interval.abs()
+
+
+@function(
+    "TIMESTAMPDIFF(unit, start, end)",
+    takes(SYMBOL, MOMENT, MOMENT, gives=t.INT),
+    "The number of whole units from start to end.",
+)
+def difference(call: Invocation, unit: pl.Expr, start: pl.Expr, end: pl.Expr) -> pl.Expr:
+    name, first, last = call.constant(0), millis(start, call.types[1]), millis(end, call.types[2])
+    if name in UNIT_MONTHS:
+        count = on_integers(call, _months_between, first, last).truncdiv(UNIT_MONTHS[name])
+    else:
+        count = (last - first).truncdiv(UNIT_MILLIS[name])
+    return count.cast(pl.Int32, wrap_numerical=True)
+
+
+def _months_between(start: Ints, end: Ints) -> Ints:
+    early_day, early_time = np.divmod(np.minimum(start, end), DAY_MS)
+    late = np.maximum(start, end)
+    months = months_of(late // DAY_MS) - months_of(early_day)
+    months -= add_months(early_day, months) * DAY_MS + early_time > late
+    return np.where(start <= end, months, -months)

@@ -1,0 +1,77 @@
+"""Doing costly work once for each value that a column repeats."""
+
+from __future__ import annotations
+
+import functools
+from collections.abc import Callable, Sequence
+from typing import Any, TypeAlias
+
+import numpy as np
+import polars as pl
+
+from tailrace.common import arrays, physical
+from tailrace.common.arrays import Ints
+from tailrace.common.expressions import Literal
+from tailrace.common.functions.program import Invocation
+
+Step: TypeAlias = Callable[..., pl.Series]
+
+_SAMPLE_ROWS = 512
+
+
+def covering_range(numbers: Ints) -> tuple[Ints, Ints] | None:
+    """A range that holds all the numbers, and the place of each in it, if it is much shorter than they are.
+
+    The days or minutes of a stream's timestamps nearly always have one, and finding it needs no hashing or sorting.
+    """
+    if len(numbers) < 2:
+        return None
+    low, high = int(numbers.min()), int(numbers.max())
+    return (low + np.arange(high - low + 1), numbers - low) if high - low < len(numbers) // 2 else None
+
+
+def once_per_value(step: Step) -> Step:
+    """`step`, which takes one column, run on the distinct values alone whenever a sample is mostly repeats."""
+
+    def run(column: pl.Series) -> pl.Series:
+        if len(column) < 4 * _SAMPLE_ROWS:
+            return step(column)
+        if column.gather_every(len(column) // _SAMPLE_ROWS).n_unique() > _SAMPLE_ROWS // 2:
+            return step(column)
+        encoded = column.rechunk().to_arrow().dictionary_encode()
+        return step(pl.Series(encoded.dictionary)).gather(pl.Series(encoded.indices))
+
+    return run
+
+
+def per_pattern(
+    call: Invocation, prepare: Callable[..., Step], columns: Sequence[pl.Expr], patterns: Sequence[pl.Expr]
+) -> pl.Expr:
+    """Run `prepare(*patterns)(*columns)`, where the patterns are the call's last arguments, and nearly always literals.
+
+    If they are not, the rows that share their patterns are computed together. A NULL pattern gives NULL.
+    """
+    prepared = functools.lru_cache(256)(prepare)
+
+    def compute(values: Sequence[Any], rows: Sequence[pl.Series]) -> pl.Series:
+        if None in values or rows[0].null_count() == len(rows[0]):
+            return physical.nulls(call.type, len(rows[0]))
+        return prepared(*values)(*rows).cast(physical.dtype(call.type))
+
+    def compute_groups(*given: pl.Series) -> pl.Series:
+        if not len(given[0]):
+            return physical.nulls(call.type, 0)
+        keys = arrays.frame_of(given[len(columns) :])
+        groups = keys.with_row_index("row").group_by(keys.columns).agg("row")
+        rows = groups.drop_in_place("row")
+        parts = [
+            compute(values, [column.gather(group) for column in given[: len(columns)]])
+            for values, group in zip(groups.iter_rows(), rows, strict=True)
+        ]
+        return pl.concat(parts, rechunk=True).gather(arrays.elements_of(rows)[0].arg_sort())
+
+    args = call.node.args[len(call.node.args) - len(patterns) :]
+    constants = [arg.value for arg in args if isinstance(arg, Literal)]
+    if len(constants) == len(patterns):
+        return call.apply(lambda *rows: compute(constants, rows), *columns)
+    return call.apply(compute_groups, *columns, *patterns)
