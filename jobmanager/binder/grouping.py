@@ -9,15 +9,17 @@ from tailrace.common import datatypes as t
 from tailrace.common.expressions import Column, Expr, literal
 from tailrace.common.functions import call
 from tailrace.common.plan.aggregation import GroupAggregate, WindowAggregate, window_bounds, window_fields
+from tailrace.common.plan.empty_aggregate import with_empty_result
 from tailrace.common.plan.node import Field, Node
 from tailrace.common.plan.rowwise import Expand, project, with_columns
 from tailrace.jobmanager.binder import windows
 from tailrace.jobmanager.binder.aggregate_calls import AggregationBuilder, is_aggregate
 from tailrace.jobmanager.binder.function_calls import parts_of
+from tailrace.jobmanager.binder.outer_columns import outers_in
 from tailrace.jobmanager.binder.scope import Binder, Scope, binds_call, binds_query
 from tailrace.jobmanager.sql import Syntax
 
-__all__ = ["aggregate_calls", "distinct", "group", "is_aggregate"]
+__all__ = ["aggregate_calls", "distinct", "distinct_rows", "group", "is_aggregate"]
 
 MAX_GROUPING_SETS = 4096
 _GROUPING_FUNCTIONS = ("GROUPING", "GROUPING_ID", "GROUP_ID")
@@ -35,7 +37,11 @@ def aggregate_calls(scope: Scope, syntax: Syntax) -> list[Syntax]:
 
 
 def distinct(binder: Binder, source: Node, syntax: Syntax) -> Node:
-    node, place = _aggregate(source, range(len(source.fields)), AggregationBuilder(), binder.state_ttl_ms(()), syntax)
+    return distinct_rows(source, binder.state_ttl_ms(()), str(syntax.at or ""))
+
+
+def distinct_rows(source: Node, ttl_ms: int, at: str) -> Node:
+    node, place = _aggregate(source, range(len(source.fields)), AggregationBuilder(), ttl_ms, at)
     return project(node, [node.column(place[index]) for index in range(len(source.fields))], source.names)
 
 
@@ -56,6 +62,8 @@ def group(
     sets = _combinations([_sets(item, key_number) for item in items if item not in window_calls], group_by)
     builder = AggregationBuilder()
     results = {found: builder.add(scope, found) for each in later_clauses for found in aggregate_calls(scope, each)}
+    if scope.binder.outer:
+        _refuse_outer_aggregates(builder, results)
 
     source, columns = with_columns(scope.node, list(keys))
     window, grouped_by = None, list(columns)
@@ -68,18 +76,31 @@ def group(
     if len(sets) > 1:
         source = _expand(source, grouped_by, len(keys), sets)
     ttl_ms = scope.binder.state_ttl_ms({name.table[-1] for name in scope.names if name.table})
-    node, place = _aggregate(source, grouped_by, builder, ttl_ms, group_by or later_clauses[0])
+    node, place = _aggregate(source, grouped_by, builder, ttl_ms, str((group_by or later_clauses[0]).at or ""))
 
     assert isinstance(node.op, GroupAggregate | WindowAggregate)
     first_result = len(node.op.keys)
+    if scope.binder.outer and not grouped_by:
+        node = with_empty_result(node)
     known: dict[Expr | Syntax, Expr] = {key: node.column(place[grouped_by[number]]) for key, number in keys.items()}
     known |= {found: node.column(first_result + number) for found, number in results.items()}
     set_number = node.column(place[grouped_by[-1]]) if len(sets) > 1 else None
     return GroupedScope(scope, node, known, window, _GroupingSets(keys, sets, set_number))
 
 
+def _refuse_outer_aggregates(builder: AggregationBuilder, results: Mapping[Syntax, int]) -> None:
+    """In SQL, an aggregate of nothing but an enclosing query's columns aggregates that query's rows."""
+    for syntax, number in results.items():
+        aggregation = builder.build().only([number])
+        if outers_in(aggregation) and not aggregation.columns():
+            raise syntax.error(
+                "An aggregate of only an enclosing query's columns is not supported in a subquery.",
+                "Compute it in a query of its own, and use its result here.",
+            )
+
+
 def _aggregate(
-    source: Node, grouped_by: Sequence[int], builder: AggregationBuilder, ttl_ms: int, syntax: Syntax
+    source: Node, grouped_by: Sequence[int], builder: AggregationBuilder, ttl_ms: int, at: str
 ) -> tuple[Node, dict[int, int]]:
     """The aggregate, and where each grouping column is in its output. Both bounds of a window make it windowed."""
     bounds = window_bounds(source.fields, grouped_by)
@@ -93,7 +114,6 @@ def _aggregate(
     place = {key: index for index, key in enumerate(keys)} | {
         column: len(fields) + part for column, part in window_parts.items()
     }
-    at = str(syntax.at or "")
     if bounds:
         op = WindowAggregate(keys, builder.build(), bounds[0], bounds[1:])
         return Node(op, (source,), (*fields, *window_fields(bounds[0])), at), place

@@ -52,7 +52,7 @@ def view(binder: Binder, path: Path, definition: ViewDefinition, use: Syntax) ->
     return bound
 
 
-@binds_relation("derived_table")
+@binds_relation("derived_table", "lateral")
 def _derived_table(binder: Binder, syntax: Syntax) -> Scope:
     return binder.scope(binder.query(syntax.children[0]))
 
@@ -60,7 +60,10 @@ def _derived_table(binder: Binder, syntax: Syntax) -> Scope:
 @binds_relation("alias")
 def _alias(binder: Binder, syntax: Syntax) -> Scope:
     source, alias, column_names = syntax.children
-    return aliased(binder.relation(source), alias, column_names)
+    scope = binder.relation(source)
+    if source.kind == "unnest" and column_names is None and len(scope.names) == 1:
+        column_names = Syntax("names", [alias])
+    return aliased(scope, alias, column_names)
 
 
 def aliased(scope: Scope, alias: Syntax, column_names: Syntax | None) -> Scope:

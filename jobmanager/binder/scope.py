@@ -17,6 +17,7 @@ from tailrace.common.functions.calls import folded
 from tailrace.common.plan.node import Field, Node
 from tailrace.common.plan.tables import Values
 from tailrace.jobmanager.binder.catalog import Catalog, Path
+from tailrace.jobmanager.binder.outer_columns import shifted
 from tailrace.jobmanager.sql import Syntax
 
 _Where = TypeVar("_Where")
@@ -77,7 +78,9 @@ class Binder:
         return binds_relation.bind(self, syntax)
 
     def inside(self, outer: Scope) -> Binder:
-        return replace(self, outer=outer)
+        """For a subquery. What WITH has defined may use enclosing queries, which are then one level further out."""
+        ctes = {name: shifted(node, 1) for name, node in self.ctes.items()} if self.outer else self.ctes
+        return replace(self, outer=outer, ctes=ctes)
 
     def state_ttl_ms(self, tables: Collection[str]) -> int:
         """How long to keep the rows of an input, which a STATE_TTL hint may know by any of these names."""

@@ -3,10 +3,12 @@
 from __future__ import annotations
 
 from collections.abc import Sequence
+from typing import Literal
 
 from tailrace.common.functions import cast
 from tailrace.common.plan.node import Field, Node
 from tailrace.common.plan.rowwise import Union, project
+from tailrace.common.plan.set_operations import SetOperation
 from tailrace.jobmanager.binder.grouping import distinct
 from tailrace.jobmanager.binder.relations import column_types
 from tailrace.jobmanager.binder.scope import Binder, binds_query
@@ -17,7 +19,11 @@ from tailrace.jobmanager.sql import Syntax
 def _set_operation(binder: Binder, syntax: Syntax) -> Node:
     operator, keeps_duplicates = _operator(syntax)
     if operator != "UNION":
-        raise syntax.children[1].error(f"{operator} is not supported.")
+        left, right = _aligned(binder, [syntax.children[0], syntax.children[3]], operator)
+        kind: Literal["INTERSECT", "EXCEPT"] = "EXCEPT" if operator == "EXCEPT" else "INTERSECT"
+        op = SetOperation(kind, keeps_duplicates, len(left.fields), binder.state_ttl_ms(()))
+        fields = tuple(field.plain() for field in union([left, right]).fields)
+        return Node(op, (left, right), fields, str(syntax.children[1].at or ""))
     operands, chain = [], syntax
     while chain.kind == "set_operation" and _operator(chain) == (operator, keeps_duplicates):
         operands.append(chain.children[3])
