@@ -76,6 +76,9 @@ STATE_TTL = declare(
     0,
     "How long joins, aggregates and rankings keep the state of a key after its last change. 0 keeps it for ever.",
 )
+COLUMN_WIDTH = declare(
+    "table.display.max-column-width", options.integer(4, 100_000), 30, "Longer texts are cut short in a printed table."
+)
 WORKING_FOLDER = declare(
     "pipeline.working-folder",
     str,

@@ -53,7 +53,8 @@ class ResultsTaken(Message, frozen=True):
 
 
 class Accepted(Message, frozen=True):
-    pass
+    updates: bool
+    """Whether the job's last sink gets anything but insertions."""
 
 
 class Rejected(Message, frozen=True):
@@ -73,16 +74,18 @@ class Results(Message, frozen=True):
     body: bytes
 
 
-class SinkSummary(msgspec.Struct, frozen=True):
-    table: str
-    rows: int
+LATE_ROWS = "late rows dropped"
 
 
 class Summary(msgspec.Struct, frozen=True):
     rows_in: int
-    rows_out: int
-    sinks: list[SinkSummary]
+    rows_by_sink: list[int]
+    """In the order of the plan's roots."""
     counters: dict[str, int]
+
+    @property
+    def rows_out(self) -> int:
+        return sum(self.rows_by_sink)
 
 
 class Ended(Message, frozen=True):

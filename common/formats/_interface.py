@@ -8,6 +8,8 @@ from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass
 from typing import Any, Literal, NamedTuple
 
+import polars as pl
+
 from tailrace.common.arrays import Bytes
 from tailrace.common.batch import Batch
 from tailrace.common.config import Config
@@ -53,8 +55,11 @@ class Decoder(ABC):
 
 class Encoder(ABC):
     @abstractmethod
-    def encode(self, batch: Batch) -> bytes | memoryview:
-        """Whole records, each with its line end. Raises DataError for a value that the format cannot hold."""
+    def encode(self, batch: Batch) -> pl.Series:
+        """A text or binary column of whole records, one for each row and each with its line end.
+
+        Raises DataError for a value that the format cannot hold.
+        """
 
 
 class Codec(ABC):

@@ -11,7 +11,6 @@ from tailrace.common import messages
 from tailrace.common.batch import END_OF_TIME
 from tailrace.common.config import CHECKPOINT_INTERVAL
 from tailrace.common.jobgraph import JobGraph
-from tailrace.common.plan.tables import Write
 from tailrace.jobmanager.scheduler.checkpoints import CheckpointCoordinator
 from tailrace.jobmanager.scheduler.slots import Peer, Send, Worker
 
@@ -122,13 +121,12 @@ class Execution:
     def _summary(self) -> messages.Summary:
         vertices = self.graph.vertices
         consumed = {edge.source for vertex in vertices for edge in vertex.inputs}
-        rows_in, rows_out, sinks, counters = 0, 0, [], Counter[str]()
+        rows_in, rows_by_sink, counters = 0, [], Counter[str]()
         for number, subtasks in enumerate(zip(*filter(None, self._metrics), strict=True)):
-            received = sum(metrics.rows_in for metrics in subtasks)
-            rows_in += 0 if vertices[number].inputs else sum(metrics.rows_out for metrics in subtasks)
-            rows_out += 0 if number in consumed else received
-            if number not in consumed and isinstance(op := vertices[number].op, Write):
-                sinks.append(messages.SinkSummary(op.table.name, received))
+            if not vertices[number].inputs:
+                rows_in += sum(metrics.rows_out for metrics in subtasks)
+            if number not in consumed:
+                rows_by_sink.append(sum(metrics.rows_in for metrics in subtasks))
             for metrics in subtasks:
                 counters.update(metrics.counters)
-        return messages.Summary(rows_in, rows_out, sinks, dict(counters))
+        return messages.Summary(rows_in, rows_by_sink, dict(counters))

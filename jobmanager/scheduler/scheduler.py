@@ -17,7 +17,7 @@ class Scheduler:
 
     def submit(self, client: Peer, job: str, graph: JobGraph) -> list[Send]:
         self.jobs[job], self._reserved = Execution(job, graph, client), 0
-        return [Send(client, messages.Accepted()), *self._allocate()]
+        return [Send(client, messages.Accepted(graph.vertices[-1].inputs[0].changing)), *self._allocate()]
 
     def handle(self, sender: Peer, message: messages.Message, now_ms: int) -> list[Send]:
         return self._dispatch(sender, message, now_ms) + self._allocate()

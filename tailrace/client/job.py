@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import atexit
+import logging
 import os
 import queue
 import sys
@@ -23,7 +24,7 @@ from tailrace.common.plan.tables import Write
 from tailrace.jobmanager.planner.graph import is_bounded
 
 _CHECK_EVERY_MS = 200
-_NOTHING = messages.Summary(0, 0, [], {})
+_NOTHING = messages.Summary(0, [], {})
 _unfinished_inserts: set[Job] = set()
 
 
@@ -35,6 +36,9 @@ class Job:
 
     def __init__(self, cluster: EmbeddedCluster, roots: Sequence[Node], config: Config) -> None:
         self.id = uuid.uuid4().hex
+        self.roots = roots
+        self.config = config
+        self.bounded = is_bounded(roots)
         self.ended: messages.Ended | None = None
         self.seconds = 0.0
         self._cluster = cluster
@@ -50,7 +54,8 @@ class Job:
             answer = self._answer.get()
         if isinstance(answer, messages.Rejected):
             raise SqlError(answer.cause, answer.fix, answer.at)
-        if is_bounded(roots) and all(isinstance(root.op, Write) for root in roots):
+        self.updates = isinstance(answer, messages.Accepted) and answer.updates
+        if self.bounded and all(isinstance(root.op, Write) for root in roots):
             _unfinished_inserts.add(self)
 
     def results(self) -> Iterator[Batch]:
@@ -68,6 +73,9 @@ class Job:
             if not (self._has_news if for_first_row else self._done).wait(timeout_s):
                 raise TimeoutError(f"The job is still running after {timeout_s} s.")
         self._raise_any_failure()
+
+    def has_ended(self, within_s: float = 0) -> bool:
+        return self._done.wait(within_s)
 
     def cancel(self) -> None:
         """Stop the job, and wait until it has let go of its workers and its unfinished files."""
@@ -108,6 +116,8 @@ class Job:
         self.seconds = time.monotonic() - self._started
         if self.ended.outcome != "failed":
             _unfinished_inserts.discard(self)
+        for what, count in self.ended.summary.counters.items():
+            logging.getLogger("tailrace").warning("tailrace: %s %s", f"{count:,}", what)
         self._results.put(None)
         self._done.set()
         self._has_news.set()

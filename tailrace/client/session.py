@@ -11,9 +11,11 @@ from tailrace.client.job import Job
 from tailrace.common import config as settings
 from tailrace.common import nesting
 from tailrace.common.batch import Batch
+from tailrace.common.datatypes import BIGINT
 from tailrace.common.plan.node import Field, Node
-from tailrace.common.plan.tables import Collect
+from tailrace.common.plan.tables import Collect, Write
 from tailrace.jobmanager.binder import Binder, Catalog
+from tailrace.jobmanager.binder.catalog import CATALOG_NAME
 from tailrace.jobmanager.binder.inserts import bind_insert
 from tailrace.jobmanager.binder.scope import binds_query
 from tailrace.jobmanager.planner.explain import explain
@@ -23,7 +25,7 @@ from tailrace.jobmanager.statements import DONE, Listing, create_table_as, run_s
 
 @dataclass(frozen=True)
 class Outcome:
-    """What a statement gave: a listing, or a job with the fields of its results, of which an INSERT has none."""
+    """What a statement gave: a listing, the job of a query, or the job of an INSERT with the listing to show after it."""
 
     fields: Sequence[Field]
     listing: Listing | None = None
@@ -35,10 +37,17 @@ class Outcome:
 
     @property
     def is_query(self) -> bool:
-        return self.job is not None and bool(self.fields)
+        return self.listing is None
+
+    @property
+    def updates(self) -> bool:
+        return self.is_query and self.job is not None and self.job.updates
 
     def batches(self) -> Iterator[Batch]:
-        return self.job.results() if self.job else iter([(self.listing or DONE).batch()])
+        if self.job:
+            yield from self.job.results()
+        if self.listing:
+            yield self.listing.batch()
 
 
 class Session:
@@ -84,7 +93,10 @@ class Session:
         return Outcome(query.fields, job=self.submit([_collected(query)]))
 
     def write(self, roots: Sequence[Node]) -> Outcome:
-        return Outcome((), job=self.submit(roots))
+        """As in Flink, the number of rows that each table got is given as -1."""
+        names = [root.op.table.name for root in roots if isinstance(root.op, Write)]
+        fields = [Field(f"{CATALOG_NAME}.{self.catalog.current_database}.{name}", BIGINT) for name in names]
+        return Outcome(fields, Listing(fields, [[-1] * len(fields)]), self.submit(roots))
 
     def submit(self, roots: Sequence[Node]) -> Job:
         config = self.binder().config

@@ -6,6 +6,7 @@ from collections.abc import Iterator
 from typing import Self
 
 from tailrace.client.job import Job
+from tailrace.client.printing import print_table
 from tailrace.client.session import Outcome
 from tailrace.common.config import Config
 from tailrace.common.row import Row
@@ -62,8 +63,6 @@ class TableResult:
 
     def print(self) -> None:
         """Print the changelog as a table, as it comes."""
-        from tailrace.client.printing import print_table
-
         print_table(self._outcome, self._config, sys.stdout)
 
     def get_result_kind(self) -> ResultKind:

@@ -1,0 +1,135 @@
+"""One subtask's files. Each has a hidden name until `sink.py` commits it."""
+
+from __future__ import annotations
+
+import os
+import uuid
+from collections.abc import Callable, Iterable, Iterator
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+import polars as pl
+
+from tailrace.common import arrays
+from tailrace.common.arrays import Bytes, Ints
+from tailrace.common.batch import Batch
+from tailrace.common.connectors import Subtask, Writer
+from tailrace.common.connectors.filesystem import partitions, settings
+from tailrace.common.connectors.filesystem.settings import FileTable
+from tailrace.common.formats._written_text import written_text
+
+
+def hidden(path: Path) -> Path:
+    return path.with_name(f".{path.name}.inprogress")
+
+
+def sync(paths: Iterable[Path]) -> None:
+    for path in paths:
+        descriptor = os.open(path, os.O_RDONLY)
+        try:
+            os.fsync(descriptor)
+        finally:
+            os.close(descriptor)
+
+
+def folders_of(root: Path, files: Iterable[str]) -> set[Path]:
+    """A new name lasts only once its folder is synced, and so on up to the table's own."""
+    return {root / folder for file in files for folder in Path(file).parents} | {root.parent}
+
+
+@dataclass
+class _Part:
+    name: str
+    """Its final path under the table's folder."""
+    opened_ms: int
+    written_ms: int
+    size: int = 0
+
+
+class FileWriter(Writer):
+    """Opens a file for each write, so that thousands of partitions need no handles."""
+
+    def __init__(self, files: FileTable, partition_keys: tuple[int, ...], subtask: Subtask) -> None:
+        self._files = files
+        self._partition_keys = partition_keys
+        self._encoder = files.codec.encoder()
+        self._now_ms = subtask.now_ms
+        identity = uuid.uuid5(uuid.NAMESPACE_OID, f"{subtask.job}/{subtask.vertex}/{subtask.attempt}")
+        self._prefix = f"part-{identity}-{subtask.index}"
+        self._count = 0
+        self._open: dict[str, _Part] = {}
+        self._unprepared: list[_Part] = []
+        self._largest = max(settings.FILE_SIZE.read(files.options), 1)
+        self._oldest_ms = settings.ROLLOVER.read(files.options)
+        self._idlest_ms = settings.INACTIVITY.read(files.options)
+
+    def write(self, batch: Batch) -> None:
+        records = batch.with_columns(batch.pick(self._files.record_columns))
+        folders, sizes = [""], [batch.size]
+        if self._partition_keys:
+            folders, sizes, order = self._by_partition(batch)
+            records = records if len(folders) == 1 else records.take(order)
+        offsets, data = arrays.text_bytes(self._encoder.encode(records))
+        first = 0
+        for folder, size in zip(folders, sizes, strict=True):
+            self._append(folder, data, offsets[first : first + size + 1])
+            first += size
+
+    def prepare(self, watermark: int, last: bool) -> Callable[[], Any]:
+        parts, self._unprepared, self._open = self._unprepared, [], {}
+        root, names = self._files.path, [part.name for part in parts]
+
+        def make_durable() -> Any:
+            sync([*(hidden(root / name) for name in names), *(folders_of(root, names) if names else ())])
+            return {"files": {part.name: part.opened_ms for part in parts}, "watermark": watermark}
+
+        return make_durable
+
+    def close(self) -> None:
+        for part in self._unprepared:
+            hidden(self._files.path / part.name).unlink(missing_ok=True)
+
+    def _by_partition(self, batch: Batch) -> tuple[list[str], list[int], Ints]:
+        """The folders, how many rows go to each, and the rows in that order."""
+        keys = arrays.frame_of(batch.pick(self._partition_keys))
+        *values, rows = (
+            keys.with_row_index("rows").group_by(keys.columns, maintain_order=True).agg("rows").get_columns()
+        )
+        order, sizes = arrays.elements_of(rows)
+        return list(self._folders(values)), sizes.tolist(), arrays.integers(order)
+
+    def _folders(self, values: list[pl.Series]) -> Iterator[str]:
+        fields, default = self._files.partition_fields, settings.DEFAULT_PARTITION.read(self._files.options)
+        texts = (written_text(column, field.type) for column, field in zip(values, fields, strict=True))
+        for partition in zip(*texts, strict=True):
+            yield partitions.folder_of([field.name for field in fields], partition, default)
+
+    def _append(self, folder: str, data: Bytes, offsets: Ints) -> None:
+        """As in Flink, a file takes the record that fills it, and then a new one is begun."""
+        now_ms = self._now_ms()
+        while len(offsets) > 1:
+            part = self._open.get(folder)
+            if part is None or self._is_done(part, now_ms):
+                part = self._open[folder] = self._new_part(folder, now_ms)
+            count = min(int(np.searchsorted(offsets, offsets[0] + self._largest - part.size)), len(offsets) - 1)
+            # Without O_CREAT: a file that someone has removed must fail the job, not start again with half its rows.
+            with open(os.open(hidden(self._files.path / part.name), os.O_WRONLY | os.O_APPEND), "wb") as file:
+                part.size += file.write(data[offsets[0] : offsets[count]].data)
+            part.written_ms, offsets = now_ms, offsets[count:]
+
+    def _is_done(self, part: _Part, now_ms: int) -> bool:
+        return (
+            part.size >= self._largest
+            or now_ms - part.opened_ms > self._oldest_ms
+            or now_ms - part.written_ms > self._idlest_ms
+        )
+
+    def _new_part(self, folder: str, now_ms: int) -> _Part:
+        part = _Part(os.path.join(folder, f"{self._prefix}-{self._count}"), now_ms, now_ms)
+        self._count += 1
+        (self._files.path / folder).mkdir(parents=True, exist_ok=True)
+        hidden(self._files.path / part.name).touch(exist_ok=False)
+        self._unprepared.append(part)
+        return part

@@ -1,0 +1,80 @@
+"""Writing CSV, byte for byte as Flink does."""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+
+import polars as pl
+
+from tailrace.common import arrays
+from tailrace.common import datatypes as t
+from tailrace.common.batch import Batch
+from tailrace.common.datatypes import DataType, Kind
+from tailrace.common.errors import DataError
+from tailrace.common.formats import Encoder
+from tailrace.common.formats._written_text import short_decimals, written_text
+from tailrace.common.formats.csv.dialect import NO_BYTE, NO_QUOTES, Dialect
+from tailrace.common.plan.node import Field
+
+_LONGEST_UNQUOTED = 24
+
+
+class CsvEncoder(Encoder):
+    def __init__(self, fields: Sequence[Field], dialect: Dialect) -> None:
+        self._fields = fields
+        self._dialect = dialect
+        self._null = dialect.null_literal or ""
+
+    def encode(self, batch: Batch) -> pl.Series:
+        parts: list[pl.Expr] = []
+        texts = [self._text(column, field.type) for column, field in zip(batch.columns, self._fields, strict=True)]
+        for index, (text, field) in enumerate(zip(texts, self._fields, strict=True)):
+            value = pl.col(f"c{index}")
+            pieces = [value] if field.type.kind in t.NUMBERS | {Kind.BOOLEAN} else self._quoted(value, text, field)
+            if text.null_count():
+                pieces = [pl.concat_str(pieces).fill_null(self._null)]
+            parts += [*pieces, pl.lit(chr(self._dialect.delimiter) if index + 1 < len(texts) else "\n")]
+        return arrays.frame_of(texts).select(pl.concat_str(parts)).to_series()
+
+    def _text(self, column: pl.Series, source: DataType) -> pl.Series:
+        separator = self._dialect.element_delimiter
+        if source.kind is Kind.ARRAY:
+            elements, lengths = arrays.elements_of(column)
+            texts = self._text(elements, source.children[0]).fill_null(self._null)
+            return arrays.lists_of(texts, lengths, arrays.validity(column)).list.join(separator)
+        if source.kind is Kind.ROW:
+            fields = arrays.frame_of(list(map(self._text, arrays.fields_of(column), source.children)))
+            joined = pl.concat_str(pl.all().fill_null(self._null), separator=separator)
+            return fields.select(pl.when(column.is_not_null()).then(joined)).to_series()
+        text = written_text(column, source)
+        return short_decimals(text, self._dialect.scientific) if source.kind is Kind.DECIMAL else text
+
+    def _quoted(self, value: pl.Expr, text: pl.Series, field: Field) -> list[pl.Expr]:
+        """Flink's writer quotes every long text, and every text with a character that sorts before the special ones."""
+        dialect = self._dialect
+        if dialect.quote == NO_BYTE:
+            return [self._unquoted(value, text, field)]
+        special = [chr(byte) for byte in (dialect.quote, dialect.escape) if byte != NO_BYTE]
+        if field.type.kind not in t.TIMESTAMPS and text.str.contains_any(special).any():
+            value = value.str.replace_many(special, [2 * character for character in special])
+        if field.type.kind in t.TIMESTAMPS or (text.str.len_chars() > _LONGEST_UNQUOTED).all():
+            return [pl.lit(chr(dialect.quote)), value, pl.lit(chr(dialect.quote))]
+        unsafe = f"[\\x00-\\x{max(dialect.delimiter, dialect.quote, 13):02x}\\x{max(dialect.escape, 0):02x}]"
+        quote = (
+            pl.when(text.str.contains(f"{unsafe}|.{{{_LONGEST_UNQUOTED + 1}}}"))
+            .then(pl.lit(chr(dialect.quote)))
+            .otherwise(pl.lit(""))
+        )
+        return [quote, value, quote]
+
+    def _unquoted(self, value: pl.Expr, text: pl.Series, field: Field) -> pl.Expr:
+        special = [chr(self._dialect.delimiter), "\n", "\r"]
+        if self._dialect.escape != NO_BYTE:
+            special.append(escape := chr(self._dialect.escape))
+            return value.str.replace_many(special, [escape + character for character in special])
+        if len(unreadable := text.filter(text.str.contains_any(special))):
+            raise DataError(
+                f"The column `{field.name}` has {unreadable[0][:200]!r}, which could not be read back without quotes.\n"
+                f"  Remove 'csv.{NO_QUOTES.name}', or set 'csv.escape-character'."
+            )
+        return value
