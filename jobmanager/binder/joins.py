@@ -21,7 +21,7 @@ _OUTER_KINDS: dict[str, JoinKind] = {"LEFT": "left", "RIGHT": "right", "FULL": "
 def _join(binder: Binder, syntax: Syntax) -> Scope:
     left_syntax, keywords, right_syntax, condition_syntax = syntax.children
     words, at = keywords.words.split(), str(keywords.at or syntax.at or "")
-    kind = next((_OUTER_KINDS[word] for word in words if word in _OUTER_KINDS), "inner")
+    kind: JoinKind = next((_OUTER_KINDS[word] for word in words if word in _OUTER_KINDS), "inner")
     _check_condition(words, keywords, condition_syntax)
     left = binder.relation(left_syntax)
     right = binder.relation(right_syntax)

@@ -6,7 +6,7 @@ import numpy as np
 import polars as pl
 
 from tailrace.common import arrays
-from tailrace.common.arrays import Ints, MutableInts
+from tailrace.common.arrays import Ints, MutableInts, Smalls
 from tailrace.common.kernels import inlined, kernel
 from tailrace.taskmanager.state.slots import Numbers, Part, Slots
 
@@ -32,14 +32,29 @@ class Lists(Part):
 
     def link(self, owners: Ints, entries: Ints) -> None:
         """Append entries that were allocated directly."""
-        for numbers in (self.next, self.previous, self.owner):
-            numbers.grow(self.entries.capacity)
-        self.owner.values[entries] = owners
+        self._own(owners, entries)
         _link(owners, entries, *self._links())
 
-    def remove(self, entries: Ints) -> None:
+    def unlink(self, entries: Ints) -> None:
+        """Take entries off their lists, without releasing them."""
         _unlink(self.owner.values[entries], entries, *self._links())
+
+    def remove(self, entries: Ints) -> None:
+        self.unlink(entries)
         self.entries.release(entries)
+
+    def move_to_front(self, entries: Ints) -> None:
+        self.unlink(entries)
+        first, last, after, before = self._links()
+        _link(self.owner.values[entries], entries, last, first, before, after)
+
+    def queue(self, owners: Ints, signs: Smalls, entries: Ints) -> Ints:
+        """In order, link the next of `entries` for each 1, and unlink the owner's first, if any, for each -1.
+
+        Returns those that were unlinked.
+        """
+        self._own(owners[signs > 0], entries)
+        return _queue(owners, signs, entries, *self._links())
 
     def members(self, owners: Ints) -> tuple[Ints, Ints]:
         """The entries of these owners, one list after another, and the length of each list."""
@@ -65,6 +80,11 @@ class Lists(Part):
     def merge(self, slots: Ints, exported: pl.Series) -> None:
         elements, lengths = arrays.elements_of(exported)
         self.entries.merge(self.append(np.repeat(slots, lengths)), elements.struct.unnest())
+
+    def _own(self, owners: Ints, entries: Ints) -> None:
+        for numbers in (self.next, self.previous, self.owner):
+            numbers.grow(self.entries.capacity)
+        self.owner.values[entries] = owners
 
     def _links(self) -> tuple[Ints, Ints, Ints, Ints]:
         return self.first.values, self.last.values, self.next.values, self.previous.values
@@ -100,6 +120,29 @@ def _unlink(
 ) -> None:
     for row, entry in enumerate(entries):
         _join(owners[row], before[entry], after[entry], first, last, after, before)
+
+
+@kernel
+def _queue(
+    owners: Ints,
+    signs: Smalls,
+    entries: Ints,
+    first: MutableInts,
+    last: MutableInts,
+    after: MutableInts,
+    before: MutableInts,
+) -> Ints:
+    gone, added, removed = np.empty(len(owners), np.int64), 0, 0
+    for row, owner in enumerate(owners):
+        if signs[row] > 0:
+            _join(owner, last[owner], entries[added], first, last, after, before)
+            _join(owner, entries[added], NONE, first, last, after, before)
+            added += 1
+        elif first[owner] != NONE:
+            gone[removed] = first[owner]
+            _join(owner, NONE, after[first[owner]], first, last, after, before)
+            removed += 1
+    return gone[:removed]
 
 
 @kernel

@@ -34,10 +34,14 @@ class Values(Part):
 
     def take(self, slots: Ints, columns: Sequence[int] | None = None) -> list[pl.Series]:
         """The rows of these slots, or only some of their columns. Slot -1 reads as NULLs."""
+        if not self._types or (columns is not None and not len(columns)):
+            return []
+        if slots.min(initial=0) >= 0:
+            return self._store.take(self._rows.values[slots], columns)
         rows = np.full(len(slots), -1)
         present = slots >= 0
         rows[present] = self._rows.values[slots[present]]
-        return self._store.take(rows, columns) if self._types else []
+        return self._store.take(rows, columns)
 
     def grow(self, capacity: int) -> None:
         self._rows.grow(capacity)

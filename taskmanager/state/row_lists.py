@@ -1,0 +1,82 @@
+"""A list of rows for each slot."""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+
+import numpy as np
+import polars as pl
+
+from tailrace.common import arrays
+from tailrace.common import datatypes as t
+from tailrace.common.arrays import Ints, Smalls
+from tailrace.common.datatypes import DataType
+from tailrace.taskmanager.state.keyed import KeyedState
+from tailrace.taskmanager.state.lists import Lists
+from tailrace.taskmanager.state.slots import Numbers, distinct_slots
+from tailrace.taskmanager.state.values import Values
+
+
+class RowLists(Lists):
+    """Each entry holds a row, in `rows`."""
+
+    def __init__(self, types: Sequence[DataType]) -> None:
+        super().__init__()
+        self.rows = self.entries.attach("row", Values(types))
+
+    def add(self, owners: Ints, columns: Sequence[pl.Series]) -> Ints:
+        entries = self.append(owners)
+        self.rows.put(entries, columns)
+        return entries
+
+
+class RetractableRowLists(RowLists):
+    """Can find a row by its values, to take it back. The index is not part of a snapshot, but built again from one."""
+
+    def __init__(self, types: Sequence[DataType]) -> None:
+        super().__init__(types)
+        self._index = KeyedState([t.BIGINT, *types])
+        self._copies = self._index.attach("copies", Lists(self.entries))
+
+    def follow(self, owners: Ints, columns: Sequence[pl.Series], signs: Smalls, added: Ints) -> None:
+        """Take a changelog, whose new rows have just been `added`. A retraction removes the oldest copy, if any."""
+        values = self._index.lookup([arrays.from_numbers(owners), *columns], len(owners)).slots
+        super().remove(self._copies.queue(values, signs, added))
+        self._forget_unused(values[signs < 0])
+
+    def remove(self, entries: Ints) -> None:
+        self._copies.unlink(entries)
+        self._forget_unused(self._copies.owner.values[entries])
+        super().remove(entries)
+
+    def clear(self, slots: Ints) -> None:
+        self.remove(self.members(slots)[0])
+
+    def merge(self, slots: Ints, exported: pl.Series) -> None:
+        assert self.is_empty(slots).all()
+        super().merge(slots, exported)
+        entries, lengths = self.members(slots)
+        self.follow(np.repeat(slots, lengths), self.rows.take(entries), np.ones(len(entries), np.int8), entries)
+
+    def _forget_unused(self, values: Ints) -> None:
+        self._index.release(distinct_slots(values[self._copies.is_empty(values)])[0])
+
+
+class Arrivals(Numbers):
+    """Numbers that put slots in the order in which they were filled, which reuse and restores would otherwise lose."""
+
+    def __init__(self) -> None:
+        super().__init__()
+        self._next = 0
+
+    def record(self, slots: Ints) -> None:
+        self.values[slots] = np.arange(self._next, self._next + len(slots))
+        self._next += len(slots)
+
+    def order(self, slots: Ints, times: Ints) -> Ints:
+        """The positions that sort these slots by time, and then by arrival."""
+        return np.lexsort((self.values[slots], times))
+
+    def merge(self, slots: Ints, exported: pl.Series) -> None:
+        super().merge(slots, exported)
+        self._next = max(self._next, int(self.values[slots].max(initial=0)) + 1)
