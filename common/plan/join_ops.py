@@ -125,7 +125,7 @@ class Join(BaseJoin, frozen=True):
         return super().describe(node) + f", ttl=[{ttl}]" * any(self.ttl_ms)
 
     def traits(self, node: Node, inputs: Sequence[Traits]) -> Traits:
-        updates = any(each.updates for each in inputs)
+        updates = any(each.updates and not pads(self.kind, side) for side, each in enumerate(inputs))
         # A -U becomes a -D where no -U is wanted: the +U that follows may have other partners.
         deletes = self.kind not in ("inner", "semi") or any(each.changing for each in inputs)
         return Traits(updates, deletes, self._unique_keys(node, inputs))

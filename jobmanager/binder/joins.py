@@ -5,16 +5,23 @@ from __future__ import annotations
 from collections.abc import Sequence
 
 from tailrace.common.coercion import common_type
+from tailrace.common.errors import SqlError
 from tailrace.common.expressions import Expr, conjunction
 from tailrace.common.functions import call, cast
 from tailrace.common.plan.join_ops import JoinKind
 from tailrace.common.plan.joins import join
 from tailrace.common.plan.node import Node
 from tailrace.common.plan.rowwise import with_columns
+from tailrace.jobmanager.binder.correlation import lateral_join
+from tailrace.jobmanager.binder.relations import aliased
 from tailrace.jobmanager.binder.scope import Binder, Name, Scope, binds_relation
+from tailrace.jobmanager.binder.subqueries import SUBQUERIES
+from tailrace.jobmanager.binder.temporal_joins import temporal_join
 from tailrace.jobmanager.sql import Syntax
 
 _OUTER_KINDS: dict[str, JoinKind] = {"LEFT": "left", "RIGHT": "right", "FULL": "full"}
+_LATERAL = ("lateral", "table_function", "unnest")
+_HIDDEN = ("$ON",)
 
 
 @binds_relation("join")
@@ -23,21 +30,38 @@ def _join(binder: Binder, syntax: Syntax) -> Scope:
     words, at = keywords.words.split(), str(keywords.at or syntax.at or "")
     kind: JoinKind = next((_OUTER_KINDS[word] for word in words if word in _OUTER_KINDS), "inner")
     _check_condition(words, keywords, condition_syntax)
-    left = binder.relation(left_syntax)
-    right = binder.relation(right_syntax)
+    left, source = binder.relation(left_syntax), _without_alias(right_syntax)
+    right = _right_side(binder.inside(left) if source.kind in _LATERAL else binder, right_syntax)
     _check_aliases(left, right, right_syntax)
+    ttl_ms = binder.state_ttl_ms(_tables(left)), binder.state_ttl_ms(_tables(right))
+    on = None if condition_syntax is None or condition_syntax.kind == "names" else condition_syntax
+    if on and binder.outer is None:
+        on = _with_subqueries_computed(on, left, right if source.kind not in {*_LATERAL, "as_of"} else None)
 
     width = len(left.node.fields)
     names = [*left.names, *(name._replace(column=width + name.column) for name in right.names)]
     both = Scope(binder, binder.scope_of_fields([*left.node.fields, *right.node.fields]).node, names)
     shared = _shared_columns(left, right, keywords, condition_syntax)
-    if condition_syntax is None or condition_syntax.kind == "names":
-        condition = conjunction(call("=", both.node.column(a.column), both.node.column(b.column)) for a, b in shared)
-    else:
-        condition = _on(both, condition_syntax)
+    equalities = (call("=", both.node.column(a.column), both.node.column(b.column)) for a, b in shared)
+    condition = _on(both, on) if on else conjunction(equalities)
 
-    ttl_ms = binder.state_ttl_ms(_tables(left)), binder.state_ttl_ms(_tables(right))
-    return _merged(Scope(binder, join(left.node, right.node, kind, condition, at, ttl_ms), names), shared, kind)
+    if source.kind == "as_of":
+        node = temporal_join(left, right.node, kind, condition, source, at)
+    else:
+        node = (lateral_join if source.kind in _LATERAL else join)(left.node, right.node, kind, condition, at, ttl_ms)
+    return _merged(Scope(binder, node, [name for name in names if name.table != _HIDDEN]), shared, kind)
+
+
+def _without_alias(syntax: Syntax) -> Syntax:
+    source: Syntax = syntax.children[0] if syntax.kind == "alias" else syntax
+    return source
+
+
+def _right_side(binder: Binder, syntax: Syntax) -> Scope:
+    if (source := _without_alias(syntax)).kind != "as_of":
+        return binder.relation(syntax)
+    table = binder.relation(source.children[0])
+    return table if source is syntax else aliased(table, *syntax.children[1:])
 
 
 def _check_condition(words: Sequence[str], keywords: Syntax, condition: Syntax | None) -> None:
@@ -60,11 +84,34 @@ def _tables(scope: Scope) -> set[str]:
     return {".".join(table[start:]) for table in tables for start in range(len(table))} if len(tables) == 1 else set()
 
 
+def _with_subqueries_computed(on: Syntax, left: Scope, right: Scope | None) -> Syntax:
+    """Each subquery that needs the columns of only one side becomes a further column of that side."""
+    if on.kind not in SUBQUERIES:
+        children = [
+            _with_subqueries_computed(each, left, right) if isinstance(each, Syntax) else each for each in on.children
+        ]
+        return Syntax(on.kind, children, on.text, on.at)
+    for side in filter(None, [left, right]):
+        before = side.node
+        try:
+            value = side.bind(on)
+        except SqlError:
+            side.node = before
+            continue
+        side.node, (column,) = with_columns(side.node, [value])
+        name = f"{len(left.names) + len(right.names if right else ())}"
+        side.names = [*side.names, Name(_HIDDEN, name, column, qualified_only=True)]
+        return Syntax("column", [Syntax("name", [Syntax("NAME", [], part) for part in (*_HIDDEN, name)])], at=on.at)
+    return on
+
+
 def _on(both: Scope, syntax: Syntax) -> Expr:
     plain = both.node
     condition = both.condition(syntax, "ON")
     if both.node is not plain:
-        raise syntax.error("ON cannot hold subqueries or OVER.", "Move them to WHERE, or into one of the two tables.")
+        raise syntax.error(
+            "ON cannot hold OVER, or a subquery that uses both sides.", "Move it to WHERE, or into one of the tables."
+        )
     return condition
 
 

@@ -90,6 +90,11 @@ class JoinOperator(Operator):
         slots[wanted] = self.state.lookup(keys.columns, keys.size).slots
         return slots
 
+    def known_slots(self, keys: Batch, wanted: Flags) -> Ints:
+        """The same, with -1 for a new key too."""
+        slots = self.state.find(keys.columns, keys.size)
+        return slots if wanted.all() else np.where(wanted, slots, -1)
+
     def probe(
         self,
         side: int,

@@ -46,8 +46,7 @@ class JoinIntervals(JoinOperator):
         buckets = (times if side == LEFT else deadlines) // max(self._span_ms + 1, 1)
         keys, rows = self.key_columns(batch, side), self.columns.stored(batch, side)
         slots = self.slots(_in_buckets(keys, buckets), joinable)
-        nearby = _in_buckets(keys, buckets + (1 if side == LEFT else -1))
-        neighbours = np.where(joinable, self.state.find(nearby.columns, batch.size), -1)
+        neighbours = self.known_slots(_in_buckets(keys, buckets + (1 if side == LEFT else -1)), joinable)
         owners = np.column_stack((slots, neighbours) if side == LEFT else (neighbours, slots))
 
         kept = joinable & (deadlines >= now)

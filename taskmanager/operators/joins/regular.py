@@ -22,6 +22,7 @@ class JoinRows(JoinOperator):
     def __init__(self, op: Join, context: Context) -> None:
         super().__init__(op, context, retractable=[edge.changing for edge in context.vertex.inputs])
         self._op = op
+        self._ended: set[int] = set()  # Not state: after a restore, inputs say so again.
         self._presence = None
         if asks_only_for_key(op) and not op.ttl_ms[RIGHT]:
             self._presence = self.state.attach("right rows", Presence())
@@ -30,16 +31,23 @@ class JoinRows(JoinOperator):
                 each.use_deadlines(ordered=False)
 
     def on_batch(self, batch: Batch, side: int) -> Iterator[Batch]:
-        touched = slots = self.slots(self.key_columns(batch, side), self.joinable(batch, side))
+        keys, joinable = self.key_columns(batch, side), self.joinable(batch, side)
+        awaits_partners = 1 - side not in self._ended
+        touched = slots = self.slots(keys, joinable) if awaits_partners else self.known_slots(keys, joinable)
         rows = self.columns.stored(batch, side)
         if self._presence and side == RIGHT:
             turning = self._presence.turning(slots, rows.signs())
             slots, rows = slots[turning], rows.filter(turning)
         own = Half(ArrivingRows(rows), np.arange(rows.size))
         matches = yield from self.probe(side, own, slots[:, None], self._kinds(rows, side))
-        self._store(side, slots, rows, matches)
-        if batch.kinds is not None:
-            self.free_unused(touched)
+        if awaits_partners:
+            self._store(side, slots, rows, matches)
+            if batch.kinds is not None:
+                self.free_unused(touched)
+
+    def on_input_end(self, side: int) -> Iterable[Batch]:
+        self._ended.add(side)
+        return ()
 
     def wake_at_ms(self) -> int:
         return min(each.deadlines.earliest() for each in self.sides)
