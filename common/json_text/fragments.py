@@ -26,11 +26,11 @@ class Fragments:
 
     @staticmethod
     def of(texts: pl.Series) -> Fragments:
-        """Checked values. A NULL is BROKEN."""
+        """The value that each text starts with. A NULL is BROKEN."""
         offsets, data = arrays.text_bytes(texts.fill_null("") + "\0")
         spans = np.column_stack([offsets[:-1], offsets[1:] - 1]).ravel()
         data = np.concatenate([data, np.zeros(PADDING, np.uint8)])
-        return Fragments(data, *scanner.whole_values(data, spans))
+        return Fragments(data, *scanner.first_values(data, spans, False))
 
     def __len__(self) -> int:
         return len(self.kinds)
@@ -42,10 +42,14 @@ class Fragments:
 
     def checked(self) -> Fragments:
         """For whole lines, whose kinds are only a guess."""
-        return Fragments(self.data, *scanner.whole_values(self.data, self.spans))
+        return Fragments(self.data, *scanner.first_values(self.data, self.spans, True))
 
     def take(self, rows: Ints) -> Fragments:
         return Fragments(self.data, self.spans.reshape(-1, 2).take(rows, axis=0).ravel(), self.kinds[rows])
+
+    def take_or_miss(self, rows: Ints, exists: Flags) -> Fragments:
+        missing = Fragments(self.data, np.zeros(2, np.int64), np.full(1, MISSING, np.int8))
+        return self.followed_by(missing).take(np.where(exists, rows, -1))
 
     def only(self, keep: Flags) -> Fragments:
         """The others go missing."""
@@ -72,6 +76,12 @@ class Fragments:
         spans, kinds, counts = scanner.children(self.data, self.spans, self.kinds, ARRAY)
         return Fragments(self.data, spans, kinds), counts
 
+    def element(self, index: int) -> Fragments:
+        """One element of each array. A negative index counts from the end."""
+        elements, counts = self.elements()
+        places = index + counts * (index < 0)
+        return elements.take_or_miss(arrays.offsets_of(counts)[:-1] + places, (places >= 0) & (places < counts))
+
     def entries(self) -> tuple[Fragments, Fragments, Ints]:
         """The keys and the values of all objects, and how many each row has."""
         spans, kinds, counts = scanner.children(self.data, self.spans, self.kinds, OBJECT)
@@ -87,6 +97,11 @@ class Fragments:
         if (rows := np.flatnonzero(odd)).size:
             texts = texts.scatter(rows, [_respelt(text) for text in texts.gather(rows)])
         return texts
+
+    def sources(self) -> pl.Series:
+        """The values as they were written. NULL unless they are present."""
+        quoted = (self.kinds == STRING) | (self.kinds == ESCAPED)
+        return _fields.texts(self.data, self.spans + np.outer(quoted, [-1, 1]).ravel(), self.present)
 
     def source(self, row: int) -> str:
         """A value as it was written, cut short, for an error."""

@@ -72,16 +72,17 @@ def _note(spans: MutableInts, index: int, start: int, end: int, kind: int) -> No
 
 
 @kernel
-def whole_values(data: Bytes, spans: Ints) -> tuple[Ints, Smalls]:
-    """Check that each text is one value. The span of a BROKEN one ends at its fault."""
+def first_values(data: Bytes, spans: Ints, alone: bool) -> tuple[Ints, Smalls]:
+    """Check the value that each text starts with, and perhaps that it is `alone`. A BROKEN span ends at its fault."""
     found, kinds = np.empty(len(spans), np.int64), np.empty(len(spans) // 2, np.int8)
     closers = np.empty(MAX_DEPTH, np.uint8)
     for row in range(len(kinds)):
         end = spans[2 * row + 1]
         start = skip_spaces(data, spans[2 * row], end)
         after, kind = value(data, start, end, closers)
-        if kind != BROKEN and skip_spaces(data, after, end) < end:
-            after, kind = skip_spaces(data, after, end), BROKEN
+        rest = skip_spaces(data, after, end)
+        if kind != BROKEN and rest < end and (alone or (kind < STRING and rest == after)):
+            after, kind = rest, BROKEN
         _note(found, row, start, after, kind)
         kinds[row] = kind
     return found, kinds

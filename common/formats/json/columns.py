@@ -164,7 +164,5 @@ def _whole_part(number: pl.Expr) -> pl.Expr:
 
 
 def _variants(values: Fragments) -> pl.Series:
-    quoted = (values.kinds == STRING) | (values.kinds == ESCAPED)
-    spans = values.spans + np.outer(quoted, [-1, 1]).ravel()
-    sources = _fields.texts(values.data, spans, values.present)
-    return pl.Series([source and documents.dump(documents.parse(source)) for source in sources], dtype=pl.String)
+    variants = [source and documents.variant_or_none(source, allow_duplicate_keys=True) for source in values.sources()]
+    return pl.Series(variants, dtype=pl.String)
