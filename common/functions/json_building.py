@@ -17,8 +17,7 @@ from tailrace.common.functions._lists import Elements, to_maps
 from tailrace.common.functions.program import Invocation
 from tailrace.common.functions.registry import function
 from tailrace.common.functions.signatures import ANY, BOOLEAN, SYMBOL, TEXT, Signature, takes
-from tailrace.common.json_text import documents
-from tailrace.common.json_text.writer import Pieces, Writer, array_of, joined, object_of
+from tailrace.common.json_text import documents, writer
 
 VARIANT = DataType(Kind.VARIANT)
 CONSTRUCTORS = ("JSON_OBJECT", "JSON_ARRAY")
@@ -36,7 +35,7 @@ def _object_rule(args: Sequence[Expr]) -> Signature | None:
 
 @function("JSON_STRING(value)", takes(_writable, gives=t.STRING), "The value as JSON text.")
 def json_string(call: Invocation, value: pl.Expr) -> pl.Expr:
-    return call.apply(lambda column: joined(Writer().value(column, call.types[0]), len(column)), value)
+    return call.apply(lambda column: writer.joined(writer.Writer().value(column, call.types[0]), len(column)), value)
 
 
 @function(
@@ -47,8 +46,8 @@ def json_string(call: Invocation, value: pl.Expr) -> pl.Expr:
 )
 def json_array(call: Invocation, on_null: pl.Expr, *values: pl.Expr) -> pl.Expr:
     def run(rows: pl.Series, *columns: pl.Series) -> pl.Series:
-        items = list(map(Writer().value, columns, call.types[1:]))
-        return joined(array_of(items, len(rows), call.constant(0) == "ABSENT"), len(rows))
+        items = list(map(writer.Writer().value, columns, call.types[1:]))
+        return writer.joined(writer.array_of(items, len(rows), call.constant(0) == "ABSENT"), len(rows))
 
     return call.apply(run, on_null, *values)
 
@@ -64,22 +63,24 @@ def json_object(call: Invocation, on_null: pl.Expr, *pairs: pl.Expr) -> pl.Expr:
     omit_nulls = call.constant(0) == "ABSENT"
 
     def run(reached: pl.Series, *columns: pl.Series) -> pl.Series:
-        values, size = list(map(Writer().value, columns[1::2], call.types[2::2])), len(reached)
+        values, size = list(map(writer.Writer().value, columns[1::2], call.types[2::2])), len(reached)
         if None in names or len(set(names)) < len(names):
             return _object_by_row(columns[::2], values, arrays.validity(reached), omit_nulls)
         members = sorted(zip(names, values, strict=True), key=lambda member: documents.key_order(member[0]))
-        return joined(object_of(members, size, omit_nulls), size)
+        return writer.joined(writer.object_of(members, size, omit_nulls), size)
 
     return call.apply(run, on_null, *pairs)
 
 
-def _object_by_row(keys: Sequence[pl.Series], values: Sequence[Pieces], reached: Flags, omit_nulls: bool) -> pl.Series:
+def _object_by_row(
+    keys: Sequence[pl.Series], values: Sequence[writer.Pieces], reached: Flags, omit_nulls: bool
+) -> pl.Series:
     """For keys that may vary or repeat: by way of a map."""
     size = len(reached)
-    texts = Elements.across(*(joined(value, size) for value in values))
+    texts = Elements.across(*(writer.joined(value, size) for value in values))
     entries = texts.with_values(arrays.struct_of([Elements.across(*keys).values, texts.values]))
     entries = entries.where(reached[texts.rows] & (arrays.validity(texts.values) | (not omit_nulls)))
-    return joined(Writer().value(to_maps(entries), t.map_of(t.STRING, VARIANT)), size)
+    return writer.joined(writer.Writer().value(to_maps(entries), t.map_of(t.STRING, VARIANT)), size)
 
 
 @function(

@@ -109,7 +109,7 @@ def json_query(call: Invocation, text: pl.Expr, *_: pl.Expr) -> pl.Expr:
         if found is not None and (wrapper == "UNCONDITIONAL" or (wrapper == "CONDITIONAL" and outcome != ARRAY)):
             outcome, found = ARRAY, [found]
         if not listing:
-            return outcome, documents.dump(found)
+            return outcome, None if found is None else documents.dump(found)
         return outcome, [None if item is None else search.text_of(item) for item in found] if outcome == ARRAY else None
 
     def run(texts: pl.Series) -> pl.Series:

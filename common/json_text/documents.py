@@ -118,7 +118,11 @@ def _double(number: float) -> str:
 def usual_numbers(numbers: pl.Series) -> pl.Series:
     """The texts of numbers as Java's BigDecimal prints them. That changes only exponents, tiny numbers and -0."""
     rows = numbers.str.contains(r"[eE]|^-?0\.0{6}|^-[0.]+$").arg_true()
-    return numbers.clone().scatter(rows, [_decimal(Decimal(each)) for each in numbers.gather(rows)]) if len(rows) else numbers
+    return (
+        numbers.clone().scatter(rows, [_decimal(Decimal(each)) for each in numbers.gather(rows)])
+        if len(rows)
+        else numbers
+    )
 
 
 def _decimal(number: Decimal) -> str:

@@ -24,7 +24,9 @@ def _is_number(value: Any) -> bool:
 def _equal(left: Any, right: Any) -> bool:
     """A number equals a text that spells it."""
     if _is_number(left) or _is_number(right):
-        left, right = (Decimal(each) if isinstance(each, str) and _NUMBER.fullmatch(each) else each for each in (left, right))
+        left, right = (
+            Decimal(each) if isinstance(each, str) and _NUMBER.fullmatch(each) else each for each in (left, right)
+        )
     return left is not ABSENT and _is_number(left) == _is_number(right) and left == right
 
 

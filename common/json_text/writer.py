@@ -14,7 +14,7 @@ from tailrace.common import arrays
 from tailrace.common import datatypes as t
 from tailrace.common.datatypes import DataType, Kind
 from tailrace.common.errors import DataError
-from tailrace.common.formats._written_text import short_decimals, written_text
+from tailrace.common.formats import _written_text
 from tailrace.common.json_text import documents
 
 Pieces: TypeAlias = list[str | pl.Series]
@@ -28,7 +28,8 @@ def joined(pieces: Pieces, size: int) -> pl.Series:
     """NULL where any piece is."""
     parts: list[pl.Expr] = []
     for constant, run in itertools.groupby(pieces, lambda piece: isinstance(piece, str)):
-        parts += [pl.lit("".join(map(str, run)))] if constant else map(pl.lit, run)
+        neighbours = list(run)
+        parts += map(pl.lit, ["".join(map(str, neighbours))] if constant else neighbours)
     text = pl.select(pl.concat_str(parts)).to_series()
     return text if len(text) == size else text.new_from_index(0, size)
 
@@ -48,7 +49,9 @@ def object_of(members: Sequence[tuple[str, Pieces]], size: int, omit_nulls: bool
 
 
 def array_of(items: Sequence[Pieces], size: int, omit_nulls: bool) -> Pieces:
-    return _listed("[", [[",", *(item if omit_nulls else or_null(item, size))] for item in items], "]", size, omit_nulls)
+    return _listed(
+        "[", [[",", *(item if omit_nulls else or_null(item, size))] for item in items], "]", size, omit_nulls
+    )
 
 
 def _listed(opener: str, items: Sequence[Pieces], closer: str, size: int, omit_nulls: bool) -> Pieces:
@@ -56,7 +59,11 @@ def _listed(opener: str, items: Sequence[Pieces], closer: str, size: int, omit_n
     if not items:
         return [opener, closer]
     if omit_nulls:
-        return [opener, joined([joined(item, size).fill_null("") for item in items], size).str.strip_prefix(","), closer]
+        return [
+            opener,
+            joined([joined(item, size).fill_null("") for item in items], size).str.strip_prefix(","),
+            closer,
+        ]
     first, *rest = itertools.chain(*items)
     return [opener, str(first)[1:], *rest, closer]
 
@@ -93,7 +100,7 @@ class Writer:
             return [joined(pieces, len(column)).set(column.is_null(), None)] if column.null_count() else pieces
         if source.children:
             return self._array(column, source) if kind is Kind.ARRAY else self._map(column, source)
-        text = written_text(column, source)
+        text = _written_text.written_text(column, source)
         if kind is Kind.DECIMAL:
             return [self._decimals(text, source)]
         if kind in t.FLOATS and not column.is_finite().all():
@@ -110,7 +117,7 @@ class Writer:
 
     def _decimals(self, text: pl.Series, source: DataType) -> pl.Series:
         if self.decimals == "short":
-            return short_decimals(text, scientific=True)
+            return _written_text.short_decimals(text, scientific=True)
         if self.decimals == "usual" and source.scale > 6:
             return documents.usual_numbers(text)
         return text

@@ -80,8 +80,12 @@ class ColumnReader:
             column = _scalars(values.only(self._spelt_as_timestamps(values, field.type)), field.type)
         else:
             column = _scalars(values, field.type)
-        if column.null_count():
-            self._reject(values.present & ~arrays.validity(column), values, field, lines)
+        if column.null_count() and (bad := values.present & ~arrays.validity(column)).any():
+            if kind is Kind.DECIMAL:  # As in Flink, a number that is too large is no error.
+                too_large = arrays.validity(values.only(bad).texts().cast(pl.Float64, strict=False))
+                self._counters[f"values too large for `{field.name}` read as NULL"] += int(too_large.sum())
+                bad &= ~too_large
+            self._reject(bad, values, field, lines)
         return column
 
     def _nested(self, values: Fragments, field: Field, lines: Ints) -> pl.Series:
