@@ -88,7 +88,6 @@ _CASTS = [  # Each of these kinds converts to each of those.
     (set(Kind) - {Kind.VARIANT, Kind.BITMAP, Kind.SYMBOL}, t.TEXTS),
     (t.TIMESTAMPS, t.TIMESTAMPS | {Kind.DATE, Kind.TIME}),
     ({Kind.DATE, Kind.TIME}, t.TIMESTAMPS),
-    (t.INTERVALS, t.EXACT_NUMBERS),
     (t.INTEGERS, t.INTERVALS),
 ]
 
@@ -101,3 +100,8 @@ def castable(source: DataType, target: DataType) -> bool:
         same_shape = len(source.children) == len(target.children)
         return same_shape and all(map(castable, source.children, target.children))
     return any(source.kind in sources and target.kind in targets for sources, targets in _CASTS)
+
+
+def is_ordered(given: DataType) -> bool:
+    """Whether one value of this type can be less than another."""
+    return given.kind not in t.MAPS | {Kind.VARIANT, Kind.BITMAP, Kind.SYMBOL} and all(map(is_ordered, given.children))

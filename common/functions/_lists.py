@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 import polars as pl
@@ -55,9 +55,6 @@ class Elements:
     def where(self, kept: Flags) -> Elements:
         return self.take(np.flatnonzero(kept))
 
-    def with_values(self, values: pl.Series) -> Elements:
-        return Elements(values, self.rows, self.valid)
-
     def spread(self, column: pl.Series) -> pl.Series:
         """For each value, its row's value of `column`."""
         return column.gather(arrays.positions(self.rows))
@@ -68,16 +65,38 @@ class Elements:
         first[self.rows[hits]] = hits
         return first
 
-    def keyed(self, keys: pl.Series) -> pl.DataFrame:
-        """A frame of `row`, `key` and `at`, the number of the value, in which to find equal keys of a row."""
-        return pl.DataFrame({"row": self.rows, "key": keys}).with_row_index("at")
+    def distinct(self) -> Elements:
+        return self.where(_first_equals(self.rows, self.values) == np.arange(len(self.rows)))
+
+    def sorted(self, *, descending: bool = False, nulls_last: bool = False) -> Elements:
+        order = pl.arg_sort_by("row", "value", descending=[False, descending], nulls_last=nulls_last)
+        return self.take(arrays.integers(pl.DataFrame({"row": self.rows, "value": self.values}).select(order)[:, 0]))
+
+    def shared_with(self, other: Elements) -> Elements:
+        return replace(self, valid=self.valid & other.valid).where(self._found_in(other))
+
+    def without(self, other: Elements) -> Elements:
+        return replace(self, valid=self.valid & other.valid).where(~self._found_in(other))
+
+    def _found_in(self, other: Elements) -> Flags:
+        firsts = _first_equals(np.append(other.rows, self.rows), pl.concat([other.values, self.values]))
+        return firsts[len(other.rows) :] < len(other.rows)
 
     def to_lists(self) -> pl.Series:
-        return arrays.lists_of(self.values, self.lengths, self.valid)
+        # Polars does not always skip elements that lie under a NULL list.
+        shown = self if self.valid.all() else self.where(self.valid[self.rows])
+        return arrays.lists_of(shown.values, shown.lengths, self.valid)
+
+
+def _first_equals(rows: Ints, values: pl.Series) -> Ints:
+    """For each value, the number of the first one in its row that equals it."""
+    frame = pl.DataFrame({"row": rows, "value": values}).with_row_index("at")
+    return arrays.integers(frame.select(pl.col("at").min().over("row", "value")).to_series())
 
 
 def to_maps(entries: Elements) -> pl.Series:
     """A key that repeats keeps its first place and its last value."""
-    keyed = entries.keyed(arrays.fields_of(entries.values)[0])
-    last = keyed.group_by("row", "key", maintain_order=True).agg(pl.col("at").last())["at"]
-    return entries.take(arrays.integers(last)).to_lists()
+    firsts = _first_equals(entries.rows, arrays.fields_of(entries.values)[0])
+    last = np.full(len(firsts), -1)
+    np.maximum.at(last, firsts, np.arange(len(firsts)))
+    return entries.take(last[last >= 0]).to_lists()

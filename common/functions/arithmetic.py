@@ -27,9 +27,9 @@ def _binary(args: Sequence[Expr]) -> Signature | None:
 def _remainder_rule(args: Sequence[Expr]) -> Signature | None:
     """The remainder of integers has the type of the divisor."""
     signature = _binary(args)
-    if signature and signature.result.kind in t.INTEGERS and args[1].type.kind in t.INTEGERS:
-        return Signature(signature.params, args[1].type)
-    return signature
+    if signature is None or signature.result.kind not in t.INTEGERS:
+        return None
+    return Signature(signature.params, args[1].type) if args[1].type.kind in t.INTEGERS else signature
 
 
 def exact_quotient(a: pl.Expr, b: pl.Expr) -> pl.Expr:
@@ -65,17 +65,10 @@ def divide(call: Invocation, a: pl.Expr, b: pl.Expr) -> pl.Expr:
     return a.truncdiv(b)
 
 
-@function("MOD(a, b) or a % b", _remainder_rule, "The remainder of a / b, with the sign of a.", aliases=("%",))
+@function("MOD(integer, integer)", _remainder_rule, "The remainder, with the sign of the first. Also written a % b.", aliases=("%",))
 def remainder(call: Invocation, a: pl.Expr, b: pl.Expr) -> pl.Expr:
-    if call.type.kind in t.FLOATS:
-        return call.apply(_float_remainder, a, b)
     refuse_zero_divisor(call, a, b)
     return a - a.truncdiv(b) * b
-
-
-def _float_remainder(a: pl.Series, b: pl.Series) -> pl.Series:
-    with np.errstate(invalid="ignore"):
-        return arrays.from_numbers(np.fmod(a.to_numpy(), b.to_numpy()), valid=arrays.validity(a) & arrays.validity(b))
 
 
 @function("-a", takes(NUMBER, gives=first_type), "The number with the other sign.", name="NEGATE")

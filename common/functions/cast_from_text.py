@@ -12,6 +12,7 @@ from tailrace.common import datatypes as t
 from tailrace.common import physical
 from tailrace.common.datatypes import DataType, Kind
 from tailrace.common.functions import cast_times
+from tailrace.common.functions._calendar import DAY_MS
 from tailrace.common.functions.program import Invocation
 
 _TRUTHS = {
@@ -19,13 +20,13 @@ _TRUTHS = {
     **dict.fromkeys(["f", "false", "n", "no", "0"], False),
 }
 _SCIENTIFIC = re.compile(r"[+-]?(\d+\.?\d*|\.\d+)[eE][+-]?\d{1,9}", re.ASCII)
-_CLOCK = r"(?P<hour>[01]?\d|2[0-3]){0}:(?P<minute>[0-5]?\d){0}:(?P<second>[0-5]?\d)(?:\.(?P<fraction>\d{{0,9}}))?{1}{1}"
+_HOUR, _MINUTE = r"(?P<hour>[01]?\d|2[0-3])", r"(?P<minute>[0-5]?\d)"
+_SECOND = r"(?P<second>[0-5]?\d)(?:\.(?P<fraction>\d{0,9}))?"
+_TIMESTAMP = rf"(?P<year>\d{{4}})-(?P<month>\d\d?)-(?P<day>\d\d?)(?: {_HOUR}:{_MINUTE}:{_SECOND})?"
 _PATTERNS = {
     Kind.DATE: r" *(?P<year>\d{1,4})(?:-(?P<month>\d\d?)(?:-(?P<day>\d\d?))?)?(?: .*)?",
-    Kind.TIME: " *" + _CLOCK.format("(?:", ")?") + " *",
-    **dict.fromkeys(
-        t.TIMESTAMPS, rf" *(?P<year>\d{{4}})-(?P<month>\d\d?)-(?P<day>\d\d?)(?: {_CLOCK.format('', '')})? *"
-    ),
+    Kind.TIME: f" *{_HOUR}(?::{_MINUTE}(?::{_SECOND})?)? *",
+    **dict.fromkeys(t.TIMESTAMPS, _TIMESTAMP),
 }
 _USUAL_TIMESTAMP = r"^\d{4}-\d\d-\d\d \d\d:\d\d:[0-5]\d(\.\d{1,6})?$"
 
@@ -104,9 +105,11 @@ def _from_parts(text: pl.Series, target: DataType) -> pl.Series:
     if target.kind is not Kind.TIME:
         year, month, day = pl.col("year").str.zfill(4), pl.col("month").fill_null("1"), pl.col("day").fill_null("1")
         date = pl.concat_str(year, month, day, separator="-").str.to_date("%Y-%m-%d", strict=False)
-        millis = date.cast(pl.Int64) * cast_times.DAY_MS
+        millis = date.cast(pl.Int64) * DAY_MS
     if target.kind is not Kind.DATE:
         fraction = pl.col("fraction").fill_null("").str.pad_end(9, "0").cast(pl.Int64)
+        if target.kind is Kind.TIME:
+            fraction = (fraction + 10**6 // 2).clip(upper_bound=10**9 - 1)  # Unlike a timestamp, it is rounded.
         seconds = number("hour") * 3600 + number("minute") * 60 + number("second")
         millis, nanos = millis + seconds * 1000 + fraction // 10**6, fraction % 10**6
-    return parts.select(pl.when(pl.first().is_not_null()).then(cast_times.joined(millis, nanos, target))).to_series()
+    return parts.select(pl.when(pl.first().is_not_null()).then(cast_times.moment_of(millis, nanos, target))).to_series()

@@ -9,6 +9,7 @@ from tailrace.common import arrays
 from tailrace.common import datatypes as t
 from tailrace.common.datatypes import DataType, Kind
 from tailrace.common.expressions import Column
+from tailrace.common.functions._lists import Elements
 from tailrace.common.functions.calls import cast
 from tailrace.common.functions.program import Invocation
 
@@ -41,11 +42,10 @@ def converted(call: Invocation, value: pl.Expr, *, strict: bool) -> pl.Expr:
         if target.kind is Kind.ROW:
             fields, failed = cast_parts(arrays.fields_of(column))
             return arrays.gather([arrays.struct_of(fields)], np.where(valid & ~failed, np.arange(len(column)), -1))[0]
-        elements, lengths = arrays.elements_of(column)
-        parts, failed = cast_parts([elements] if target.kind is Kind.ARRAY else arrays.fields_of(elements))
-        if failed.any():
-            valid = valid & ~np.isin(np.arange(len(column)), np.repeat(np.arange(len(column)), lengths)[failed])
-        return arrays.lists_of(parts[0] if target.kind is Kind.ARRAY else arrays.struct_of(parts), lengths, valid)
+        elements = Elements.of(column)
+        parts, failed = cast_parts([elements.values] if target.kind is Kind.ARRAY else arrays.fields_of(elements.values))
+        values = parts[0] if target.kind is Kind.ARRAY else arrays.struct_of(parts)
+        return Elements(values, elements.rows, valid & (elements.first_where(failed) < 0)).to_lists()
 
     return call.apply(run, value)
 

@@ -10,7 +10,8 @@ from tailrace.common import arrays
 from tailrace.common import datatypes as t
 from tailrace.common.datatypes import DataType, Kind
 from tailrace.common.expressions import Column
-from tailrace.common.functions import cast_times
+from tailrace.common.functions import _moments, cast_times
+from tailrace.common.functions._calendar import DAY_MS
 from tailrace.common.functions.calls import cast
 from tailrace.common.functions.program import Invocation
 
@@ -44,16 +45,13 @@ def float_text(numbers: pl.Series) -> pl.Series:
 
 
 def _scientific(text: pl.Series) -> pl.Series:
-    parts = text.str.extract_groups(
-        r"(?P<sign>-?)(?P<whole>\d*)\.?(?P<fraction>\d*)(?:e(?P<power>.*))?"
-    ).struct.unnest()
+    pattern = r"(?P<sign>-?)(?P<whole>\d*)\.?(?P<fraction>\d*)(?:e(?P<power>.*))?"
     digits, significant = pl.col("whole") + pl.col("fraction"), pl.col("significant")
-    power = (
-        pl.col("power").cast(pl.Int32).fill_null(0) + significant.str.len_bytes() - pl.col("fraction").str.len_bytes()
-    )
+    shift = significant.str.len_bytes().cast(pl.Int32) - pl.col("fraction").str.len_bytes() - 1
     rest = significant.str.slice(1).str.strip_chars_end("0").str.pad_end(1, "0")
-    finite = pl.format("{}.{}E{}", significant.str.head(1), rest, power - 1)
+    finite = pl.format("{}.{}E{}", significant.str.head(1), rest, pl.col("power").cast(pl.Int32).fill_null(0) + shift)
     spelled = pl.col("sign") + pl.when(digits == "").then(pl.lit("Infinity")).otherwise(finite)
+    parts = text.str.extract_groups(pattern).struct.unnest()
     return parts.with_columns(significant=digits.str.strip_chars_start("0")).select(spelled).to_series()
 
 
@@ -68,17 +66,19 @@ def _padded(number: pl.Expr, width: int) -> pl.Expr:
     return number.cast(pl.String).str.zfill(width)
 
 
-def _moment(call: Invocation, value: pl.Expr, source: DataType) -> pl.Expr:
-    millis, nanos = cast_times.split(value, source)
-    if source.kind is Kind.TIMESTAMP_LTZ:
-        millis = cast_times.wall_clock(call, millis)
+def _spelled(millis: pl.Expr) -> pl.Expr:
     # Polars panics over years that it cannot write.
-    text = millis.clip(-(2**52), 2**52).cast(pl.Datetime("ms")).cast(pl.String)
+    return millis.clip(-(2**52), 2**52).cast(pl.Datetime("ms")).cast(pl.String)
+
+
+def _moment(call: Invocation, value: pl.Expr, source: DataType) -> pl.Expr:
+    text = _spelled(_moments.wall_clock(call, value, source))
     if source.kind is Kind.TIME:
         clock = text.str.slice(11, 9 + source.precision if source.precision else 8)
         return clock.str.replace(r"(\.\d+?)0+$", "${1}") if source.precision > 1 else clock
     if source.precision <= 3:
         return text if source.precision == 3 else text.str.head(source.precision - 3 if source.precision else -4)
+    nanos = cast_times.nanos_of_milli(value, source)
     return text + _padded(nanos // 10 ** (9 - source.precision), source.precision - 3)
 
 
@@ -86,8 +86,8 @@ def _interval(value: pl.Expr, source: DataType) -> pl.Expr:
     sign, size = pl.when(value < 0).then(pl.lit("-")).otherwise(pl.lit("+")), value.abs()
     if source.kind is Kind.INTERVAL_MONTHS:
         return pl.format("{}{}-{}", sign, size // 12, _padded(size % 12, 2))
-    clock = (size % cast_times.DAY_MS).cast(pl.Datetime("ms")).cast(pl.String).str.slice(11)
-    return pl.format("{}{} {}", sign, size // cast_times.DAY_MS, clock)
+    clock = _spelled(size % DAY_MS).str.slice(11)
+    return pl.format("{}{} {}", sign, size // DAY_MS, clock)
 
 
 def _nested(call: Invocation, source: DataType, *, legacy: bool) -> Callable[[pl.Series], pl.Series]:

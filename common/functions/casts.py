@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import re
 from collections.abc import Sequence
 
 import polars as pl
@@ -19,9 +20,14 @@ from tailrace.common.functions.decimals import decimal_or_null, digits_of, power
 from tailrace.common.functions.program import Invocation
 from tailrace.common.functions.registry import function
 from tailrace.common.functions.rounding import rounded_digits
-from tailrace.common.functions.signatures import Signature
+from tailrace.common.functions.signatures import ANY, BOOLEAN, Signature, takes
 
 _LONG_DIGITS = 18
+_FULL_NAMES = {
+    "STRING": f"VARCHAR({t.MAX_LENGTH})",
+    "BYTES": f"VARBINARY({t.MAX_LENGTH})",
+    r"TIMESTAMP_LTZ(\(\d\))": r"TIMESTAMP\1 WITH LOCAL TIME ZONE",
+}
 
 
 def _rule(args: Sequence[Expr]) -> Signature | None:
@@ -34,6 +40,21 @@ def _rule(args: Sequence[Expr]) -> Signature | None:
             f"{source.bare()} cannot be cast to {target.bare()}.", "Use UNIX_TIMESTAMP(CAST(timestamp AS STRING))."
         )
     return Signature([source, target], target) if castable(source, target) else None
+
+
+@function(
+    "TYPEOF(value [, in_full])",
+    takes(ANY, optional=[BOOLEAN], gives=t.STRING),
+    "The name of the value's type. If in_full is TRUE, it has no short forms such as STRING.",
+    nulls="never",
+    lazy=True,
+)
+def type_name(call: Invocation) -> pl.Expr:
+    name = str(call.types[0])
+    if len(call.types) > 1 and call.constant(1):
+        for short, full in _FULL_NAMES.items():
+            name = re.sub(rf"{short}(?=[^`]*(`[^`]*`[^`]*)*$)", full, name)  # Not inside a field's quotes.
+    return pl.lit(name)
 
 
 @function("TRY_CAST(value AS type)", _rule, "The value as another type, or NULL if it does not convert.")
@@ -52,9 +73,12 @@ def cast_value(call: Invocation, value: pl.Expr) -> pl.Expr:
     if target.kind in t.BINARIES:
         return value.cast(pl.Binary) if legacy else _fitted_bytes(value.cast(pl.Binary), target)
     result = _converted(call, value, source, target)
+    refusal = f"{{!r}} is not a valid {target.bare()}."
     if strict and cast_nested.can_fail(source, target):
         result = call.pin(result)
-        call.fail_where(result.is_null() & value.is_not_null(), f"{{!r}} is not a valid {target.bare()}.", value)
+        call.fail_where(result.is_null() & value.is_not_null(), refusal, value)
+    if strict and source.kind in t.FLOATS and target.kind is Kind.DECIMAL:
+        call.fail_where(~value.is_finite(), refusal, value)
     return result
 
 
@@ -68,7 +92,7 @@ def _converted(call: Invocation, value: pl.Expr, source: DataType, target: DataT
         return value
     if target.kind is Kind.BOOLEAN:
         return value != 0
-    if source.kind is Kind.BOOLEAN or source.kind in t.INTERVALS:
+    if source.kind is Kind.BOOLEAN:
         value, source = value.cast(pl.Int64), t.BIGINT
     if target.kind is Kind.DECIMAL:
         if source.kind in t.FLOATS:

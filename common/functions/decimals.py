@@ -82,9 +82,13 @@ def _whole(decimal: DataType) -> int:
 _SUM = _operator(lambda a, b: (max(_whole(a), _whole(b)) + 1, max(a.scale, b.scale)))
 _PRODUCT = _operator(lambda a, b: (_whole(a) + _whole(b) + 1, a.scale + b.scale))
 _QUOTIENT = _operator(lambda a, b: (_whole(a) + b.scale, max(_LEAST_SCALE, a.scale + b.precision + 1)))
-_REMAINDER = _operator(
-    lambda a, b: (min(_whole(a), _whole(b)) if a.scale or b.scale else b.precision, max(a.scale, b.scale))
-)
+_FRACTIONAL_REMAINDER = _operator(lambda a, b: (min(_whole(a), _whole(b)), max(a.scale, b.scale)))
+
+
+def _remainder_rule(args: Sequence[Expr]) -> Signature | None:
+    """The remainder of whole numbers has the type of the divisor."""
+    signature = _FRACTIONAL_REMAINDER(args)
+    return Signature(signature.params, signature.params[1]) if signature and not signature.result.scale else signature
 
 
 @function("decimal + decimal", _SUM, "The exact sum; NULL beyond 38 digits.", name="+")
@@ -120,7 +124,7 @@ def divide_decimals(call: Invocation, a: pl.Expr, b: pl.Expr) -> pl.Expr:
     )
 
 
-@function("MOD(decimal, decimal)", _REMAINDER, "The remainder, with the sign of the first.", aliases=("%",))
+@function("MOD(decimal, decimal)", _remainder_rule, "The remainder, with the sign of the first.", aliases=("%",))
 def decimal_remainder(call: Invocation, a: pl.Expr, b: pl.Expr) -> pl.Expr:
     refuse_zero_divisor(call, a, b)
     left, right = (call.type.scale - given.scale for given in call.types)
@@ -163,7 +167,7 @@ def _exactly(
         sizes = fraction(a.cast(pl.Float64).abs(), b.cast(pl.Float64).abs(), lambda exponent: pl.lit(10.0**exponent))
         overflows = (sizes[0] + sizes[1] > float(_WIDEST)) & (sizes[1] > 0) & a.is_not_null() & b.is_not_null()
         digits = call.patch(digits, overflows, slowly, a, b)
-    return decimal_or_null(call, digits, call.type)
+    return decimal_or_null(call, digits, as_decimal(call.type))
 
 
 def _ten_to(exponent: int) -> int:

@@ -16,6 +16,7 @@ from tailrace.common import datatypes as t
 from tailrace.common import physical
 from tailrace.common.datatypes import MAX_DECIMAL_DIGITS, DataType, Kind
 from tailrace.common.expressions import Column, Expr, Literal, literal
+from tailrace.common.functions._repeats import Step, per_pattern
 from tailrace.common.functions.arithmetic import exact_quotient
 from tailrace.common.functions.decimals import decimal_or_null, digits_of, half_up, power_of_ten
 from tailrace.common.functions.program import Invocation
@@ -60,23 +61,11 @@ def to_places(call: Invocation, value: pl.Expr, places: pl.Expr | None = None) -
     if constant is not None:
         return rounded(call, value, constant)
     assert places is not None
-    return call.apply(_by_places(call), value, places.clip(-_MOST_PLACES, _MOST_PLACES))
 
+    def to_constant_places(count: int) -> Step:
+        return call.on_columns(replace(call.node, args=(Column(0, call.types[0]), literal(count, t.INT))))
 
-def _by_places(call: Invocation) -> Callable[[pl.Series, pl.Series], pl.Series]:
-    """Rounds the rows of each number of places together, as if it were a constant."""
-
-    @functools.cache
-    def rounding(places: int) -> Callable[..., pl.Series]:
-        return call.on_columns(replace(call.node, args=(Column(0, call.types[0]), literal(places, t.INT))))
-
-    def run(value: pl.Series, places: pl.Series) -> pl.Series:
-        result = physical.nulls(call.type, len(value))
-        for count in places.drop_nulls().unique().to_list():
-            result = rounding(count)(value).zip_with(places.eq_missing(count), result)
-        return result
-
-    return run
+    return per_pattern(call, to_constant_places, [value], [places.clip(-_MOST_PLACES, _MOST_PLACES)])
 
 
 def _exact_to_places(call: Invocation, value: pl.Expr, places: int) -> pl.Expr:
