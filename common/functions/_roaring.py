@@ -20,7 +20,9 @@ _GROUPS_WITH_OFFSETS = 4  # A bitmap with runs has a table of offsets only from 
 def encode(numbers: Ints) -> bytes:
     """`numbers` are distinct, ascending and unsigned."""
     keys, starts, counts = np.unique(numbers >> 16, return_index=True, return_counts=True)
-    groups = [_encode_group(numbers[start : start + count] & 0xFFFF) for start, count in zip(starts, counts, strict=True)]
+    groups = [
+        _encode_group(numbers[start : start + count] & 0xFFFF) for start, count in zip(starts, counts, strict=True)
+    ]
     runs = [is_runs for is_runs, _ in groups]
     if any(runs):
         header = struct.pack("<HH", _WITH_RUNS, len(keys) - 1) + np.packbits(runs, bitorder="little").tobytes()

@@ -4,10 +4,8 @@ from __future__ import annotations
 
 from collections.abc import Sequence
 
-import numpy as np
 import polars as pl
 
-from tailrace.common import arrays
 from tailrace.common import datatypes as t
 from tailrace.common.coercion import common_type
 from tailrace.common.datatypes import Kind
@@ -65,7 +63,12 @@ def divide(call: Invocation, a: pl.Expr, b: pl.Expr) -> pl.Expr:
     return a.truncdiv(b)
 
 
-@function("MOD(integer, integer)", _remainder_rule, "The remainder, with the sign of the first. Also written a % b.", aliases=("%",))
+@function(
+    "MOD(integer, integer)",
+    _remainder_rule,
+    "The remainder, with the sign of the first. Also written a % b.",
+    aliases=("%",),
+)
 def remainder(call: Invocation, a: pl.Expr, b: pl.Expr) -> pl.Expr:
     refuse_zero_divisor(call, a, b)
     return a - a.truncdiv(b) * b

@@ -73,7 +73,9 @@ def concatenated(call: Invocation, *lists: pl.Expr) -> pl.Expr:
     return _on_elements(call, Elements.chained, *lists)
 
 
-@function("ARRAY_CONTAINS(array, value)", _with_element(t.BOOLEAN), "Whether any element is the value.", nulls="by rule")
+@function(
+    "ARRAY_CONTAINS(array, value)", _with_element(t.BOOLEAN), "Whether any element is the value.", nulls="by rule"
+)
 def contains(call: Invocation, array: pl.Expr, value: pl.Expr) -> pl.Expr:
     return call.apply(_first_places, array, value) > 0
 

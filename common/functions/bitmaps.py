@@ -9,12 +9,12 @@ import polars as pl
 
 from tailrace.common import datatypes as t
 from tailrace.common.datatypes import DataType, Kind
+from tailrace.common.expressions import Expr
 from tailrace.common.functions import _roaring
 from tailrace.common.functions._lists import Elements
 from tailrace.common.functions.program import Invocation
 from tailrace.common.functions.registry import function
 from tailrace.common.functions.signatures import Signature, TypeRule, any_of, takes
-from tailrace.common.expressions import Expr
 
 _BITMAP_TYPE = DataType(Kind.BITMAP)
 _BITMAP = any_of({Kind.BITMAP}, _BITMAP_TYPE)

@@ -43,7 +43,9 @@ def cast(value: Expr, target: DataType, name: str = "CAST", *, always: bool = Fa
     if not always and value.type.kind is target.kind and value.type.bare() == target.bare():
         return value
     if isinstance(value, Literal) and _keeps_value(value, target):
-        return literal(value.value, target)
+        return literal(
+            float(value.value) if target.kind is Kind.DOUBLE and value.value is not None else value.value, target
+        )
     for overload, entry in FUNCTIONS[name].items():
         if entry.rule([value, Literal(None, target)]):
             return Call(name, (value,), target.or_null(value.type.nullable or name != "CAST"), overload)
@@ -57,6 +59,8 @@ def _keeps_value(constant: Literal, target: DataType) -> bool:
         return True
     if source.kind in t.TEXTS:
         return target.kind is Kind.VARCHAR and source.precision <= target.precision
+    if source.kind in t.EXACT_NUMBERS and target.kind is Kind.DOUBLE:
+        return True
     if source.kind in t.EXACT_NUMBERS and target.kind in t.EXACT_NUMBERS:
         narrow, wide = as_decimal(source), as_decimal(target)
         fits = narrow.scale <= wide.scale and narrow.precision - narrow.scale <= wide.precision - wide.scale

@@ -43,7 +43,9 @@ def converted(call: Invocation, value: pl.Expr, *, strict: bool) -> pl.Expr:
             fields, failed = cast_parts(arrays.fields_of(column))
             return arrays.gather([arrays.struct_of(fields)], np.where(valid & ~failed, np.arange(len(column)), -1))[0]
         elements = Elements.of(column)
-        parts, failed = cast_parts([elements.values] if target.kind is Kind.ARRAY else arrays.fields_of(elements.values))
+        parts, failed = cast_parts(
+            [elements.values] if target.kind is Kind.ARRAY else arrays.fields_of(elements.values)
+        )
         values = parts[0] if target.kind is Kind.ARRAY else arrays.struct_of(parts)
         return Elements(values, elements.rows, valid & (elements.first_where(failed) < 0)).to_lists()
 

@@ -15,6 +15,11 @@ from tailrace.common.functions._calendar import DAY_MS
 from tailrace.common.functions.calls import cast
 from tailrace.common.functions.program import Invocation
 
+# Java writes at least two digits, and picks the nearest two.
+_SMALLEST = {
+    sign + ours: sign + java for ours, java in [("5.0E-324", "4.9E-324"), ("1.0E-45", "1.4E-45")] for sign in ("", "-")
+}
+
 
 def text_of(call: Invocation, value: pl.Expr, *, legacy: bool) -> pl.Expr:
     source = call.types[0]
@@ -52,7 +57,9 @@ def _scientific(text: pl.Series) -> pl.Series:
     finite = pl.format("{}.{}E{}", significant.str.head(1), rest, pl.col("power").cast(pl.Int32).fill_null(0) + shift)
     spelled = pl.col("sign") + pl.when(digits == "").then(pl.lit("Infinity")).otherwise(finite)
     parts = text.str.extract_groups(pattern).struct.unnest()
-    return parts.with_columns(significant=digits.str.strip_chars_start("0")).select(spelled).to_series()
+    return (
+        parts.with_columns(significant=digits.str.strip_chars_start("0")).select(spelled).to_series().replace(_SMALLEST)
+    )
 
 
 def _decoded(data: pl.Series) -> pl.Series:

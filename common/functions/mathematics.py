@@ -9,7 +9,7 @@ import numpy as np
 import polars as pl
 import pyarrow as pa
 
-from tailrace.common import arrays, physical
+from tailrace.common import arrays
 from tailrace.common import datatypes as t
 from tailrace.common.datatypes import Kind
 from tailrace.common.functions.arithmetic import exact_quotient
@@ -28,7 +28,7 @@ def _declare(name: str, compute: Callable[[pl.Expr], pl.Expr], help: str) -> Non
         return compute(x)
 
 
-_declare("SQRT", pl.Expr.sqrt, "The square root.")
+_declare("SQRT", lambda x: x.sqrt().abs(), "The square root.")
 _declare("EXP", pl.Expr.exp, "e to the power of x.")
 _declare("LN", pl.Expr.log, "The natural logarithm.")
 _declare("LOG", pl.Expr.log, "The natural logarithm.")
@@ -61,7 +61,8 @@ def logarithm(call: Invocation, base: pl.Expr, x: pl.Expr) -> pl.Expr:
 @function("POWER(x, y)", _OF_TWO, "x to the power of y.")
 def power(call: Invocation, x: pl.Expr, y: pl.Expr) -> pl.Expr:
     # Polars multiplies out a constant whole exponent, and so gathers rounding errors.
-    return _on_floats(call, np.power, x, y)
+    # Unlike in C, 1 to the power of NaN or Infinity is NaN in Java.
+    return pl.when(x.abs() == 1, ~y.is_finite()).then(math.nan).otherwise(_on_floats(call, np.power, x, y))
 
 
 @function("ATAN2(y, x)", _OF_TWO, "The angle of the point (x, y), in radians.")
@@ -108,6 +109,9 @@ def hex_digits(call: Invocation, value: pl.Expr) -> pl.Expr:
 def _digits(column: pl.Series, bits: int) -> pl.Series:
     octets = arrays.integers(column).astype(">i8").view(np.uint8)
     digits = np.unpackbits(octets) if bits == 1 else np.stack([octets >> 4, octets & 15], axis=1).ravel()
-    characters, offsets = np.frombuffer(b"0123456789ABCDEF", np.uint8)[digits], np.arange(len(column) + 1) * (64 // bits)
+    characters, offsets = (
+        np.frombuffer(b"0123456789ABCDEF", np.uint8)[digits],
+        np.arange(len(column) + 1) * (64 // bits),
+    )
     padded = arrays.from_buffers(pa.large_string(), len(column), arrays.validity(column), offsets, characters)
     return padded.str.strip_chars_start("0").str.pad_start(1, "0")

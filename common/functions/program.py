@@ -248,6 +248,14 @@ def constant(node: Literal) -> pl.Expr:
     return pl.lit(node.value, _stored_dtype(target)).cast(target)
 
 
+def column_of(constants: Sequence[Any], sql_type: DataType) -> pl.Series:
+    """The values of many literals of one scalar type."""
+    target = physical.dtype(sql_type)
+    return pl.Series(values=constants, dtype=target if isinstance(target, pl.Decimal) else _stored_dtype(target)).cast(
+        target
+    )
+
+
 @functools.cache
 def _stored_dtype(dtype: pl.DataType) -> pl.DataType:
     return pl.Series(dtype=dtype).to_physical().dtype

@@ -6,8 +6,7 @@ A double is rounded as the decimal number that it prints as, so 1.005 rounds to 
 from __future__ import annotations
 
 import decimal
-import functools
-from collections.abc import Callable, Sequence
+from collections.abc import Sequence
 
 import polars as pl
 from msgspec.structs import replace

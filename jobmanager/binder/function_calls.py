@@ -5,8 +5,9 @@ from __future__ import annotations
 from collections.abc import Sequence
 from typing import NamedTuple
 
+from tailrace.common import datatypes as t
 from tailrace.common.errors import suggest
-from tailrace.common.expressions import Expr
+from tailrace.common.expressions import Expr, literal
 from tailrace.common.functions import call
 from tailrace.common.functions.aggregates import AGGREGATES
 from tailrace.common.functions.registry import FUNCTIONS
@@ -53,6 +54,13 @@ def _call(scope: Scope, syntax: Syntax) -> Expr:
     if name in FUNCTIONS and (distinct or clauses):
         raise syntax.error(f"{name} takes only plain arguments.")
     return call_named(scope, syntax, name, args)
+
+
+@binds_call("CURRENT_DATABASE")
+def _current_database(scope: Scope, syntax: Syntax) -> Expr:
+    if parts_of(syntax).args:
+        raise syntax.error("CURRENT_DATABASE takes no arguments.")
+    return literal(scope.binder.catalog.current_database, t.STRING)
 
 
 @binds_expression("filtered")

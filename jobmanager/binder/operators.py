@@ -2,7 +2,9 @@
 
 from __future__ import annotations
 
-from tailrace.common.expressions import NULL, Column, Expr
+from tailrace.common import datatypes as t
+from tailrace.common.datatypes import Kind
+from tailrace.common.expressions import NULL, Call, Column, Expr
 from tailrace.common.functions import call, cast
 from tailrace.common.functions.registry import FUNCTIONS
 from tailrace.jobmanager.binder.function_calls import call_named
@@ -31,7 +33,7 @@ def _field(scope: Scope, syntax: Syntax) -> Expr:
     return field_of_row(scope.bind(row), name.text, name)
 
 
-@binds_expression("and", "or", "not", "array", "map", "row", "subscript", "position")
+@binds_expression("and", "or", "not", "array", "map", "row", "position")
 def _named_by_kind(scope: Scope, syntax: Syntax) -> Expr:
     return call(syntax.kind.upper(), *scope.bind_all(syntax.children))
 
@@ -39,7 +41,29 @@ def _named_by_kind(scope: Scope, syntax: Syntax) -> Expr:
 @binds_expression("binary")
 def _binary(scope: Scope, syntax: Syntax) -> Expr:
     left, operator, right = syntax.children
-    return call(operator.words.replace("!=", "<>"), scope.bind(left), scope.bind(right))
+    a, b = scope.bind(left), scope.bind(right)
+    return _equals(a, b) if operator.words == "=" else call(operator.words.replace("!=", "<>"), a, b)
+
+
+def _equals(a: Expr, b: Expr) -> Expr:
+    """Rows that are written out are compared field by field, so a NULL field can leave the answer open."""
+    match a, b:
+        case Call("ROW", left), Call("ROW", right) if len(left) == len(right):
+            return call("AND", *map(_equals, left, right))
+    return call("=", a, b)
+
+
+@binds_expression("subscript")
+def _subscript(scope: Scope, syntax: Syntax) -> Expr:
+    whole, index = scope.bind(syntax.children[0]), syntax.children[1]
+    if whole.type.kind is not Kind.ROW:
+        return call("SUBSCRIPT", whole, scope.bind(index))
+    wanted = f"the name of a field, or its number from 1 to {len(whole.type.names)}"
+    field = scope.constant(index, t.TEXTS | t.INTEGERS, wanted)
+    name = field if isinstance(field, str) else dict(enumerate(whole.type.names, 1)).get(field)
+    if name is None:
+        raise index.error(f"This must be {wanted}.")
+    return field_of_row(whole, name, index)
 
 
 @binds_expression("is")
@@ -67,7 +91,10 @@ def _between(scope: Scope, syntax: Syntax) -> Expr:
 @binds_expression("in_list")
 def _in_list(scope: Scope, syntax: Syntax) -> Expr:
     value, negation, *items = syntax.children
-    return negated_if(negation, call("IN", *scope.bind_all([value, *items])))
+    tested, listed = scope.bind(value), scope.bind_all(items)
+    if isinstance(tested, Call) and tested.name == "ROW":
+        return negated_if(negation, call("OR", *(_equals(tested, item) for item in listed)))
+    return negated_if(negation, call("IN", tested, *listed))
 
 
 @binds_expression("like", "similar")

@@ -9,13 +9,14 @@ from typing import Any
 import numpy as np
 import polars as pl
 
-from tailrace.common import arrays, physical
+from tailrace.common import arrays
 from tailrace.common.batch import BATCH_ROWS, Batch
 from tailrace.common.config import Config
 from tailrace.common.connectors import Reader, Source, Subtask
 from tailrace.common.datatypes import DataType, Kind
 from tailrace.common.expressions import Column, Expr, Literal
 from tailrace.common.functions import Program, cast
+from tailrace.common.functions.program import column_of
 from tailrace.common.plan.tables import Values
 
 
@@ -47,16 +48,13 @@ class ValuesSource(Source, Reader):
         literals: dict[DataType, dict[int, Any]] = defaultdict(dict)
         computed: dict[int, Expr] = {}
         for row, cell in enumerate(cells):
-            if isinstance(cell, Literal) and not cell.type.children and cell.type.kind in _PLAIN_KINDS:
+            if isinstance(cell, Literal) and not cell.type.children and cell.type.kind is not Kind.BITMAP:
                 literals[cell.type][row] = cell.value
             else:
                 computed[row] = cast(cell, target)
         parts = Program(list(computed.values()), [], self._config)(Batch([], 1))
         for source, values in literals.items():
-            column = pl.Series(values=list(values.values()), dtype=physical.dtype(source))
+            column = column_of(list(values.values()), source)
             parts += Program([cast(Column(0, source), target)], ["value"], self._config)(Batch([column], len(column)))
         rows = [*computed, *(row for values in literals.values() for row in values)]
         return arrays.gather([pl.concat(parts)], np.argsort(rows))[0]
-
-
-_PLAIN_KINDS = set(Kind) - {Kind.NULL, Kind.TIMESTAMP, Kind.TIMESTAMP_LTZ, Kind.BITMAP}
