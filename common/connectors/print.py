@@ -12,7 +12,7 @@ from tailrace.common.batch import Batch
 from tailrace.common.config import Config
 from tailrace.common.connectors import CONNECTOR_NAME, Connector, Sink, Subtask, Writer
 from tailrace.common.datatypes import DataType, Kind
-from tailrace.common.formats._written_text import with_all_digits, written_text
+from tailrace.common.formats._written_text import java_text
 from tailrace.common.options import Option
 from tailrace.common.plan.tables import Write
 from tailrace.common.row import RowKind
@@ -55,19 +55,19 @@ class _Printer(Writer):
 
 def _joined(columns: Sequence[pl.Series], types: Sequence[DataType], separator: str) -> pl.Series:
     texts = arrays.frame_of(
-        [_java_text(column, each).fill_null("null") for column, each in zip(columns, types, strict=True)]
+        [_shown(column, each).fill_null("null") for column, each in zip(columns, types, strict=True)]
     )
     return texts.select(pl.concat_str(pl.all(), separator=separator)).to_series()
 
 
-def _java_text(column: pl.Series, source: DataType) -> pl.Series:
+def _shown(column: pl.Series, source: DataType) -> pl.Series:
     kind = source.kind
     if kind is Kind.ROW:
         return ("+I[" + _joined(arrays.fields_of(column), source.children, ", ") + "]").set(column.is_null(), None)
     if kind in t.BINARIES:
         offsets, data = arrays.text_bytes(column)
         signed = pl.Series(data[offsets[0] : offsets[-1]].view("int8"))
-        return _java_text(
+        return _shown(
             arrays.lists_of(signed, offsets[1:] - offsets[:-1], arrays.validity(column)), t.array(t.TINYINT)
         )
     if kind is Kind.ARRAY or kind in t.MAPS:
@@ -75,16 +75,7 @@ def _java_text(column: pl.Series, source: DataType) -> pl.Series:
         parts, brackets = ([elements], "[]") if kind is Kind.ARRAY else (arrays.fields_of(elements), "{}")
         lists = arrays.lists_of(_joined(parts, source.children, "="), lengths, arrays.validity(column))
         return brackets[0] + lists.list.join(", ") + brackets[1]
-    if kind not in t.TIMESTAMPS | {Kind.TIME}:
-        return written_text(column, source)
-    # Java leaves out a fraction's zeros in threes, and seconds that are zero unless the time is an instant.
-    text = (
-        with_all_digits(column, source)
-        .str.replace(" ", "T")
-        .str.replace(r"(\.(?:\d{3})*?)(?:000)+$", "${1}")
-        .str.strip_suffix(".")
-    )
-    return text + "Z" if kind is Kind.TIMESTAMP_LTZ else text.str.strip_suffix(":00")
+    return java_text(column, source)
 
 
 CONNECTOR = Connector(

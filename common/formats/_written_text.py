@@ -31,6 +31,20 @@ def written_text(column: pl.Series, source: DataType) -> pl.Series:
     return text + "Z" if source.kind is Kind.TIMESTAMP_LTZ else text
 
 
+def java_text(column: pl.Series, source: DataType) -> pl.Series:
+    """As `toString` shows the Java value, which is how the print sink and the folders of partitions have it."""
+    if source.kind not in t.TIMESTAMPS | {Kind.TIME}:
+        return written_text(column, source)
+    # Java leaves out a fraction's zeros in threes, and seconds that are zero unless the time is an instant.
+    text = (
+        with_all_digits(column, source)
+        .str.replace(" ", "T")
+        .str.replace(r"(\.(?:\d{3})*?)(?:000)+$", "${1}")
+        .str.strip_suffix(".")
+    )
+    return text + "Z" if source.kind is Kind.TIMESTAMP_LTZ else text.str.strip_suffix(":00")
+
+
 def with_all_digits(column: pl.Series, source: DataType) -> pl.Series:
     """A time or a timestamp with every digit of the fraction that its column holds, and at least three."""
     if source.kind is Kind.TIME:

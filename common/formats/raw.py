@@ -39,7 +39,7 @@ class Raw(Codec, Encoder):
         return self
 
     def encode(self, batch: Batch) -> pl.Series:
-        return batch.columns[0].cast(pl.Binary).fill_null(b"") + b"\n"
+        return batch.columns[0].cast(pl.Binary).fill_null(b"") + pl.Series([b"\n"])
 
 
 class _Lines(Decoder):

@@ -94,8 +94,9 @@ class GroupWindow:
 
 
 def _assigned(source: Node, window: Window, time: int, partition: Sequence[int], syntax: Syntax) -> Node:
-    # From here on, `window_time` is the time attribute.
-    fields = (*(field.plain() for field in source.fields), *window_fields(window))
+    # A session holds its rows back, so their own times fall behind the watermark.
+    kept = (Field(field.name, field.type, None if window.kind == "SESSION" else field.time) for field in source.fields)
+    fields = (*kept, *window_fields(window))
     return Node(AssignWindows(window, time, tuple(partition)), (source,), fields, str(syntax.at or ""))
 
 

@@ -103,7 +103,8 @@ def _elements(table: TableDefinition) -> Iterable[str]:
 
 
 def _long_type(sql_type: t.DataType) -> str:
-    return re.sub(r"(?<!`)\bSTRING\b", f"VARCHAR({t.MAX_LENGTH})", str(sql_type))
+    sql = re.sub(r"(?<!`)\bSTRING\b", f"VARCHAR({t.MAX_LENGTH})", str(sql_type))
+    return re.sub(r"TIMESTAMP_LTZ(\(\d\))", r"TIMESTAMP\1 WITH LOCAL TIME ZONE", sql)
 
 
 def _block(lines: Iterable[str]) -> str:

@@ -40,6 +40,10 @@ class AssignFixedWindows(Operator):
                 copies, starts, ends = piece, anchors, anchors + grid.size
             else:
                 first_ends = grid.first_ends(anchors, times)
-                rows, starts, ends = grid.spread(anchors, first_ends, grid.counts(first_ends, anchors + grid.size))
+                counts = grid.counts(first_ends, anchors + grid.size)
+                rows, starts, ends = grid.spread(anchors, first_ends, counts)
+                if not grid.cumulates:  # Flink gives a row's hopping windows from the last to the first.
+                    ends = (first_ends + anchors + grid.size)[rows] - ends
+                    starts = ends - grid.size
                 copies = piece.take(rows)
             yield copies.with_columns([*copies.columns, *self._clock.columns(starts, ends)])

@@ -86,7 +86,7 @@ class Slots:
 
     def export(self, slots: Ints) -> pl.DataFrame:
         """A row for each slot, and a column for each part."""
-        return pl.DataFrame({name: part.export(slots) for name, part in self.parts.items()}, height=len(slots))
+        return pl.DataFrame({name: part.export(slots) for name, part in self.parts.items()} or None, height=len(slots))
 
     def merge(self, slots: Ints, exported: pl.DataFrame) -> None:
         for name, part in self.parts.items():

@@ -50,6 +50,9 @@ class Simulation(Outbox):
         session = Session()
         session.config |= {"parallelism.default": "1", "table.local-time-zone": "UTC", **(config or {})}
         for name, feed in tables.items():
+            if isinstance(feed, str):  # The rest of a CREATE TABLE, for another connector.
+                session.execute(parse_statement(f"CREATE TABLE {name} {feed}"))
+                continue
             FEEDS[name] = (feed, lambda: 1 if seed is None else self.random.choice([1, 2, 3, 7, 20, 100]))
             session.execute(parse_statement(f"CREATE TABLE {name} ({feed.columns}) WITH ('connector' = 'scripted')"))
         graph = compile_job(session.plan(parse_statement(query)), session.binder().config)

@@ -18,7 +18,7 @@ from tailrace.common.batch import Batch
 from tailrace.common.connectors import Subtask, Writer
 from tailrace.common.connectors.filesystem import partitions, settings
 from tailrace.common.connectors.filesystem.settings import FileTable
-from tailrace.common.formats._written_text import written_text
+from tailrace.common.formats._written_text import java_text
 
 
 def hidden(path: Path) -> Path:
@@ -102,7 +102,7 @@ class FileWriter(Writer):
 
     def _folders(self, values: list[pl.Series]) -> Iterator[str]:
         fields, default = self._files.partition_fields, settings.DEFAULT_PARTITION.read(self._files.options)
-        texts = (written_text(column, field.type) for column, field in zip(values, fields, strict=True))
+        texts = (java_text(column, field.type) for column, field in zip(values, fields, strict=True))
         for partition in zip(*texts, strict=True):
             yield partitions.folder_of([field.name for field in fields], partition, default)
 

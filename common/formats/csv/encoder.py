@@ -50,7 +50,8 @@ class CsvEncoder(Encoder):
         return short_decimals(text, self._dialect.scientific) if source.kind is Kind.DECIMAL else text
 
     def _quoted(self, value: pl.Expr, text: pl.Series, field: Field) -> list[pl.Expr]:
-        """Flink's writer quotes every long text, and every text with a character that sorts before the special ones."""
+        """Flink's writer quotes every long text, and every text with a character that sorts before the special ones
+        or with a backslash."""
         dialect = self._dialect
         if dialect.quote == NO_BYTE:
             return [self._unquoted(value, text, field)]
@@ -59,7 +60,7 @@ class CsvEncoder(Encoder):
             value = value.str.replace_many(special, [2 * character for character in special])
         if field.type.kind in t.TIMESTAMPS or (text.str.len_chars() > _LONGEST_UNQUOTED).all():
             return [pl.lit(chr(dialect.quote)), value, pl.lit(chr(dialect.quote))]
-        unsafe = f"[\\x00-\\x{max(dialect.delimiter, dialect.quote, 13):02x}\\x{max(dialect.escape, 0):02x}]"
+        unsafe = f"[\\x00-\\x{max(dialect.delimiter, dialect.quote, 13):02x}\\x{max(dialect.escape, 0):02x}\\\\]"
         quote = (
             pl.when(text.str.contains(f"{unsafe}|.{{{_LONGEST_UNQUOTED + 1}}}"))
             .then(pl.lit(chr(dialect.quote)))
