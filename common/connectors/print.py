@@ -67,9 +67,7 @@ def _shown(column: pl.Series, source: DataType) -> pl.Series:
     if kind in t.BINARIES:
         offsets, data = arrays.text_bytes(column)
         signed = pl.Series(data[offsets[0] : offsets[-1]].view("int8"))
-        return _shown(
-            arrays.lists_of(signed, offsets[1:] - offsets[:-1], arrays.validity(column)), t.array(t.TINYINT)
-        )
+        return _shown(arrays.lists_of(signed, offsets[1:] - offsets[:-1], arrays.validity(column)), t.array(t.TINYINT))
     if kind is Kind.ARRAY or kind in t.MAPS:
         elements, lengths = arrays.elements_of(column)
         parts, brackets = ([elements], "[]") if kind is Kind.ARRAY else (arrays.fields_of(elements), "{}")

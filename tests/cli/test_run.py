@@ -32,14 +32,20 @@ def test_csv_and_json_output_name_the_kind_only_where_rows_change(tmp_path):
     status, out, _ = finish(start_sql(script, tmp_path, "--output", "csv", "-p", "1"))
     assert (status, out) == (0, 'op,k,n\n+I,"a,b",1\n-U,"a,b",1\n+U,"a,b",2\nd,nothing\n1.50,\n')
     _, out, _ = finish(start_sql(script, tmp_path, "--output", "json", "-D", "parallelism.default=1"))
-    assert list(map(json.loads, out.splitlines()))[2:] == [{"op": "+U", "k": "a,b", "n": 2}, {"d": 1.5, "nothing": None}]
+    assert list(map(json.loads, out.splitlines()))[2:] == [
+        {"op": "+U", "k": "a,b", "n": 2},
+        {"d": 1.5, "nothing": None},
+    ]
 
 
 def test_a_mistake_is_placed_and_explained_without_a_traceback(tmp_path):
     script = "\ufeffCREATE TABLE t (amount INT) WITH ('connector' = 'datagen');\r\nSELECT amout FROM t;"
     status, out, err = finish(start_sql(script, tmp_path))
     assert (status, out) == (1, "")
-    assert err == "job.sql:2:8: There is no column `amout`.\n  Did you mean `amount`?\n\n    SELECT amout FROM t;\n           ^^^^^\n"
+    assert (
+        err
+        == "job.sql:2:8: There is no column `amout`.\n  Did you mean `amount`?\n\n    SELECT amout FROM t;\n           ^^^^^\n"
+    )
 
 
 def test_a_failed_job_ends_the_script_with_a_status_that_is_not_zero(tmp_path):
@@ -50,7 +56,14 @@ def test_a_failed_job_ends_the_script_with_a_status_that_is_not_zero(tmp_path):
 
 @pytest.mark.parametrize(("stop", "status"), [(signal.SIGINT, 130), (signal.SIGKILL, -signal.SIGKILL)])
 def test_no_process_and_no_unfinished_file_outlives_the_client(tmp_path, stop, status):
-    client = start_sql(ENDLESS + "INSERT INTO copied SELECT * FROM numbers;", tmp_path, "-p", "2", "-D", "execution.checkpointing.interval=1h")
+    client = start_sql(
+        ENDLESS + "INSERT INTO copied SELECT * FROM numbers;",
+        tmp_path,
+        "-p",
+        "2",
+        "-D",
+        "execution.checkpointing.interval=1h",
+    )
     eventually(lambda: len(files_in(tmp_path / "out")) == 2)
     children = psutil.Process(client.pid).children(recursive=True)
     assert len(children) == 4  # A job manager, a task manager and two workers.
@@ -63,7 +76,9 @@ def test_no_process_and_no_unfinished_file_outlives_the_client(tmp_path, stop, s
 
 @pytest.mark.parametrize("part", ["worker", "supervisor", "server"])
 def test_the_death_of_any_process_fails_the_job(tmp_path, part):
-    client = start_sql(ENDLESS + "SELECT MOD(n, 2), COUNT(*) FROM numbers GROUP BY MOD(n, 2);", tmp_path, "-p", "2", "--output", "csv")
+    client = start_sql(
+        ENDLESS + "SELECT MOD(n, 2), COUNT(*) FROM numbers GROUP BY MOD(n, 2);", tmp_path, "-p", "2", "--output", "csv"
+    )
     assert client.stdout.readline().startswith("op,")
     children = psutil.Process(client.pid).children(recursive=True)
     next(child for child in children if any(word.endswith(f"manager.{part}") for word in child.cmdline())).kill()

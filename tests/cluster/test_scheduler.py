@@ -117,5 +117,8 @@ def test_a_worker_that_does_not_let_go_is_killed(cluster):
 
 def test_no_job_waits_for_workers_that_cannot_start(cluster):
     cluster.submit("j", BOUNDED)
-    assert outcome(cluster.tell(m.WorkerDied("worker-0", "broken"), b"tm")) == ("failed", "A worker could not start: broken.")
+    assert outcome(cluster.tell(m.WorkerDied("worker-0", "broken"), b"tm")) == (
+        "failed",
+        "A worker could not start: broken.",
+    )
     assert cluster.tell(m.WorkerDied("worker-1", "broken"), b"tm") == []

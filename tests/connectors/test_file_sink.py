@@ -27,7 +27,9 @@ def test_each_subtask_writes_its_own_files_and_rolls_them_between_records(env, t
     names = [re.fullmatch(r"part-[0-9a-f-]{36}-([01])-(\d+)", name) for name in files_in(tmp_path)]
     assert all(names) and {name[1] for name in names} == {"0", "1"} and len(names) > 20
     assert max(path.stat().st_size for path in tmp_path.iterdir()) < 1024 + 20
-    assert sorted(map(tuple, env.execute_sql("SELECT * FROM sink").collect())) == [(n, "two\nlines") for n in range(2000)]
+    assert sorted(map(tuple, env.execute_sql("SELECT * FROM sink").collect())) == [
+        (n, "two\nlines") for n in range(2000)
+    ]
 
 
 def test_a_failed_job_leaves_nothing_and_the_next_job_runs(env, tmp_path):
@@ -51,7 +53,9 @@ def test_one_failing_sink_of_a_statement_set_keeps_the_other_from_committing(env
 def test_partition_values_stay_inside_the_folder_and_read_back(env, tmp_path):
     sink(env, tmp_path / "table", "n INT, s STRING, d DATE", "s, d")
     values = ["../../up", "/root", "..", "_hidden", "50%2F", None]
-    rows = ", ".join(f"({n}, {'CAST(NULL AS STRING)' if s is None else repr(s)}, DATE '2024-02-29')" for n, s in enumerate(values))
+    rows = ", ".join(
+        f"({n}, {'CAST(NULL AS STRING)' if s is None else repr(s)}, DATE '2024-02-29')" for n, s in enumerate(values)
+    )
     env.execute_sql(f"INSERT INTO sink VALUES {rows}").wait()
     assert all(re.fullmatch(r"table/s=[^/]+/d=2024-02-29/part-[^/]+", name) for name in files_in(tmp_path))
     assert [row[1] for row in sorted(map(tuple, env.execute_sql("SELECT n, s FROM sink").collect()))] == values
@@ -63,10 +67,14 @@ def test_checkpoints_publish_files_and_the_watermark_marks_partitions(env, tmp_p
     commits = """, 'sink.partition-commit.policy.kind' = 'success-file', 'sink.partition-commit.trigger' = 'partition-time',
         'sink.partition-commit.delay' = '1 min', 'partition.time-extractor.timestamp-pattern' = '1970-01-01 $h:$m:00'"""
     sink(env, tmp_path, "n INT, h STRING, m STRING", "h, m", commits)
-    with env.execute_sql("INSERT INTO sink SELECT n, DATE_FORMAT(ts, 'HH'), DATE_FORMAT(ts, 'mm') FROM numbers").collect():
+    with env.execute_sql(
+        "INSERT INTO sink SELECT n, DATE_FORMAT(ts, 'HH'), DATE_FORMAT(ts, 'mm') FROM numbers"
+    ).collect():
         first = tmp_path / "h=00" / "m=00"
         eventually((first / "_SUCCESS").exists)
-        assert sorted(int(line) for path in first.glob("part-*") for line in path.read_text().split()) == list(range(60))
+        assert sorted(int(line) for path in first.glob("part-*") for line in path.read_text().split()) == list(
+            range(60)
+        )
     assert not [name for name in files_in(tmp_path) if "inprogress" in name]
 
 

@@ -18,7 +18,9 @@ def read(tmp_path, monkeypatch):
         if block_bytes:
             monkeypatch.setattr(source, "_BLOCK_BYTES", block_bytes)
         extra = "".join(f", 'csv.{key.replace('_', '-')}' = '{value}'" for key, value in options.items())
-        table = f"({columns}) WITH ('connector' = 'filesystem', 'path' = '{tmp_path}/data.csv', 'format' = 'csv'{extra})"
+        table = (
+            f"({columns}) WITH ('connector' = 'filesystem', 'path' = '{tmp_path}/data.csv', 'format' = 'csv'{extra})"
+        )
         read.simulation = Simulation(f"SELECT {select} FROM t", {"t": table})
         return [change[1:] for change in read.simulation.run()]
 
@@ -29,14 +31,23 @@ def read(tmp_path, monkeypatch):
 def test_what_pythons_writer_writes_reads_back_across_any_block_border(read, seed):
     rng = random.Random(seed)
     pieces = ["a", "x^", ",", '"', "\n", "\r\n", " ", "é", "李", "#", "long text " * 9]
-    rows = [(rng.randint(-(2**63), 2**63 - 1) // 10 ** rng.randrange(19), *("".join(rng.choices(pieces, k=rng.randrange(4))) for _ in "ab")) for _ in range(120)]
+    rows = [
+        (
+            rng.randint(-(2**63), 2**63 - 1) // 10 ** rng.randrange(19),
+            *("".join(rng.choices(pieces, k=rng.randrange(4))) for _ in "ab"),
+        )
+        for _ in range(120)
+    ]
     text = io.StringIO()
     csv.writer(text, lineterminator="\r\n", quoting=csv.QUOTE_ALL if seed % 2 else csv.QUOTE_MINIMAL).writerows(rows)
     assert read(text.getvalue(), "n BIGINT, a STRING, b STRING", block_bytes=rng.choice([7, 64, 333])) == rows
     assert read(text.getvalue(), "n BIGINT, a STRING, b STRING", "b", block_bytes=10**6) == [row[2:] for row in rows]
 
 
-@pytest.mark.parametrize("content", ["\ufeff1,a\n2,b\n", "1,a\r\n2,b\r\n", "1,a\r2,b\r", "1,a\n2,b", "\n1,a\n\r\n2,b\n\n", ' 1 ,"a"\n"+2",b\n'])
+@pytest.mark.parametrize(
+    "content",
+    ["\ufeff1,a\n2,b\n", "1,a\r\n2,b\r\n", "1,a\r2,b\r", "1,a\n2,b", "\n1,a\n\r\n2,b\n\n", ' 1 ,"a"\n"+2",b\n'],
+)
 def test_files_as_people_save_them(read, content):
     assert read(content, "n INT, s STRING") == [(1, "a"), (2, "b")]
 
@@ -69,8 +80,18 @@ def test_a_bad_record_is_placed_even_if_the_column_is_not_read(read, third_line,
 
 @pytest.mark.parametrize(
     ("column", "value"),
-    [("DATE", "01/02/2024"), ("DATE", "24-01-02"), ("DATE", "2023-02-29"), ("BOOLEAN", "maybe"), ("DECIMAL(3, 1)", "100"), ("DOUBLE", "1;5")]
-    + [("TIMESTAMP(3)", value) for value in ("2023-02-29 00:00:00", "2024-01-01 24:00:00", "2024-01-01 00:00:60", "2024-01-01 00:00:0")],
+    [
+        ("DATE", "01/02/2024"),
+        ("DATE", "24-01-02"),
+        ("DATE", "2023-02-29"),
+        ("BOOLEAN", "maybe"),
+        ("DECIMAL(3, 1)", "100"),
+        ("DOUBLE", "1;5"),
+    ]
+    + [
+        ("TIMESTAMP(3)", value)
+        for value in ("2023-02-29 00:00:00", "2024-01-01 24:00:00", "2024-01-01 00:00:60", "2024-01-01 00:00:0")
+    ],
 )
 def test_no_value_is_guessed(read, column, value):
     with pytest.raises(DataError, match=f"`v` has '{value}'"):
@@ -79,20 +100,32 @@ def test_no_value_is_guessed(read, column, value):
 
 def test_plain_and_other_spellings_of_a_timestamp_agree(read):
     rng = random.Random(1)
-    moments = [datetime.datetime(1, 1, 1) + datetime.timedelta(milliseconds=rng.randrange(315_000_000_000_000)) for _ in range(500)]
+    moments = [
+        datetime.datetime(1, 1, 1) + datetime.timedelta(milliseconds=rng.randrange(315_000_000_000_000))
+        for _ in range(500)
+    ]
     plain = "".join(f"{moment.isoformat(rng.choice(' T'), 'milliseconds')}\n" for moment in moments)
     assert read(plain, "ts TIMESTAMP(3)") == [(moment,) for moment in moments]
-    assert read(plain + "2024-01-01T10:00+02:00\n", "ts TIMESTAMP(3)") == [(each,) for each in (*moments, datetime.datetime(2024, 1, 1, 8))]
+    assert read(plain + "2024-01-01T10:00+02:00\n", "ts TIMESTAMP(3)") == [
+        (each,) for each in (*moments, datetime.datetime(2024, 1, 1, 8))
+    ]
 
 
 def test_decimals_round_half_up_and_keep_every_digit(read):
-    assert read("0.125\n12345678901234567.89\n", "d DECIMAL(20, 2)") == [(Decimal("0.13"),), (Decimal("12345678901234567.89"),)]
+    assert read("0.125\n12345678901234567.89\n", "d DECIMAL(20, 2)") == [
+        (Decimal("0.13"),),
+        (Decimal("12345678901234567.89"),),
+    ]
 
 
 def test_ignored_errors_are_counted(read):
     rows = read('1,a\nx,b\n3\n4,"d"!\n5,e\n', "n INT, s STRING", ignore_parse_errors="true")
     assert rows == [(1, "a"), (None, "b"), (3, None), (5, "e")]
-    assert read.simulation.counters() == {"bad fields read as NULL": 1, "short records padded with NULL": 1, "broken records skipped": 1}
+    assert read.simulation.counters() == {
+        "bad fields read as NULL": 1,
+        "short records padded with NULL": 1,
+        "broken records skipped": 1,
+    }
 
 
 def test_a_record_past_the_limit_is_refused(read, monkeypatch):

@@ -99,7 +99,9 @@ def test_sessions_agree_with_a_model_at_any_batch_size(seed):
     assert simulation.counters()["late rows dropped"] == len(rows) - sum(len(session[3]) for session in sessions) > 0
     assert simulation.live_keys() == 0
 
-    assigned = changelog(f"SELECT k, n, window_start, window_end FROM {windows}", table(rows), seed=seed, restoring=True)
+    assigned = changelog(
+        f"SELECT k, n, window_start, window_end FROM {windows}", table(rows), seed=seed, restoring=True
+    )
     expected = [("+I", key, n, moment(start), moment(end)) for key, start, end, values in sessions for n in values]
     assert in_order(assigned) == in_order(expected)
 
