@@ -18,6 +18,8 @@ class Accumulator(Part):
 
     skips_nulls = True
     """Rows with a NULL argument get the weight 0."""
+    keeps_order = False
+    """The result depends on the order in which rows arrive."""
 
     @abstractmethod
     def add(self, slots: Ints, args: Sequence[pl.Series], weights: Smalls) -> None: ...

@@ -8,47 +8,80 @@ import numpy as np
 import polars as pl
 
 from tailrace.common import arrays
-from tailrace.common.arrays import Ints, Smalls
+from tailrace.common.arrays import Ints, MutableInts, Smalls
 from tailrace.common.datatypes import DataType
+from tailrace.common.kernels import kernel
 from tailrace.taskmanager.accumulators.base import Accumulator
-from tailrace.taskmanager.state import Bag
+from tailrace.taskmanager.state import Bag, Part
+
+_MARKS_PER_WORD = 63
 
 
-class Distinct(Accumulator):
-    """Passes on only the first copy of a value, and only the retraction of its last."""
+class Distinct(Part):
+    """Holds accumulators with the same arguments, so that each row is looked up once for all of them.
 
-    def __init__(self, inner: Accumulator, types: Sequence[DataType]) -> None:
-        self.skips_nulls = inner.skips_nulls
-        self._inner = inner
-        self._seen = Bag(types)
+    A *lane* is those that also take the same rows. It counts the copies of each value, or where rows are never taken
+    back, has one bit to mark the values that it has seen.
+    """
 
-    def add(self, slots: Ints, args: Sequence[pl.Series], weights: Smalls) -> None:
-        self._inner.add(slots, args, self._changes(slots, args, weights))
+    def __init__(self, lanes: Sequence[Sequence[Accumulator]], types: Sequence[DataType], retracting: bool) -> None:
+        self._lanes = lanes
+        self._retracting = retracting
+        self._seen = Bag(types, len(lanes) if retracting else -(-len(lanes) // _MARKS_PER_WORD))
+        self._parts: list[Part] = [self._seen, *(accumulator for lane in lanes for accumulator in lane)]
 
-    def trace(self, slots: Ints, args: Sequence[pl.Series], weights: Smalls) -> pl.Series:
-        return self._inner.trace(slots, args, self._changes(slots, args, weights))
-
-    def results(self, slots: Ints) -> pl.Series:
-        return self._inner.results(slots)
+    def sift(self, slots: Ints, args: Sequence[pl.Series], weights: Sequence[Smalls]) -> list[Smalls]:
+        """Each lane's weights, left only for the first copy of a value and for the retraction of its last."""
+        wanted = np.logical_or.reduce(weights)
+        if wanted.all():
+            return self._changes(slots, args, weights)
+        rows, changes = np.flatnonzero(wanted), np.zeros((len(weights), len(slots)), np.int8)
+        changes[:, rows] = self._changes(slots[rows], arrays.gather(args, rows), [each[rows] for each in weights])
+        return list(changes)
 
     def grow(self, capacity: int) -> None:
-        self._inner.grow(capacity)
-        self._seen.grow(capacity)
+        for part in self._parts:
+            part.grow(capacity)
 
     def clear(self, slots: Ints) -> None:
-        self._inner.clear(slots)
-        self._seen.clear(slots)
+        for part in self._parts:
+            part.clear(slots)
 
     def export(self, slots: Ints) -> pl.Series:
         return self._seen.export(slots)
 
     def merge(self, slots: Ints, exported: pl.Series) -> None:
-        slots, values, copies = Bag.unpack(slots, exported)
-        self._inner.add(slots, values, self._seen.add(slots, values, copies))
+        slots, values, counts = self._seen.unpack(slots, exported)
+        if not self._retracting:
+            places = (divmod(lane, _MARKS_PER_WORD) for lane in range(len(self._lanes)))
+            counts = [counts[word] >> bit & 1 for word, bit in places]
+        for lane, changes in zip(self._lanes, self._changes(slots, values, counts), strict=True):
+            for accumulator in lane:
+                accumulator.add(slots, values, changes)
 
-    def _changes(self, slots: Ints, args: Sequence[pl.Series], weights: Smalls) -> Smalls:
-        if weights.all():
-            return self._seen.add(slots, args, weights.astype(np.int64))
-        rows, changes = np.flatnonzero(weights), np.zeros_like(weights)
-        changes[rows] = self._seen.add(slots[rows], arrays.gather(args, rows), weights[rows].astype(np.int64))
+    def _changes(self, slots: Ints, args: Sequence[pl.Series], copies: Sequence[Smalls | Ints]) -> list[Smalls]:
+        entries = self._seen.lookup(slots, args)
+        follow = self._count if self._retracting else self._mark
+        changes = [follow(entries, each, lane) for lane, each in enumerate(copies)]
+        if self._retracting:
+            if self._lanes[0][0].keeps_order:  # So that a restore brings values back in the same order.
+                self._seen.move_to_end(entries[changes[0] > 0])
+            self._seen.prune(entries)
         return changes
+
+    def _count(self, entries: Ints, copies: Smalls | Ints, lane: int) -> Smalls:
+        before, after = self._seen.add(entries, copies.astype(np.int64), lane)
+        return (after > 0).view(np.int8) - (before > 0).view(np.int8)
+
+    def _mark(self, entries: Ints, copies: Smalls | Ints, lane: int) -> Smalls:
+        word, bit = divmod(lane, _MARKS_PER_WORD)
+        return _first_sights(entries, copies.astype(np.int8, copy=False), bit, self._seen.counts[word].values)
+
+
+@kernel
+def _first_sights(entries: Ints, weights: Smalls, bit: int, marks: MutableInts) -> Smalls:
+    first = np.empty(len(entries), np.int8)
+    for row, entry in enumerate(entries):
+        first[row] = weights[row] & ~(marks[entry] >> bit)
+        marks[entry] |= int(np.int64(weights[row])) << bit
+    return first

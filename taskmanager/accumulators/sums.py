@@ -16,6 +16,7 @@ from tailrace.common.kernels import kernel
 from tailrace.common.plan.aggregation import Accumulation
 from tailrace.taskmanager.accumulators.base import Accumulator, accumulator
 from tailrace.taskmanager.state import Numbers
+from tailrace.taskmanager.state.bag import running_sums
 
 _DECIMAL_LIMIT_HIGH, _DECIMAL_LIMIT_LOW = divmod(10**t.MAX_DECIMAL_DIGITS, 2**64)
 
@@ -26,16 +27,16 @@ class Count(Numbers, Accumulator):
         super().__init__()
 
     def add(self, slots: Ints, args: Sequence[pl.Series], weights: Smalls) -> None:
-        _running_counts(slots, weights.astype(np.int64), self.values)
+        running_sums(slots, weights.astype(np.int64), self.values)
 
     def trace(self, slots: Ints, args: Sequence[pl.Series], weights: Smalls) -> pl.Series:
-        return arrays.from_numbers(_running_counts(slots, weights.astype(np.int64), self.values))
+        return arrays.from_numbers(running_sums(slots, weights.astype(np.int64), self.values))
 
     def results(self, slots: Ints) -> pl.Series:
         return self.export(slots)
 
     def merge(self, slots: Ints, exported: pl.Series) -> None:
-        _running_counts(slots, arrays.integers(exported), self.values)
+        running_sums(slots, arrays.integers(exported), self.values)
 
 
 @accumulator("sum")
@@ -53,7 +54,7 @@ class Sum(Accumulator):
         self._run(slots, args[0], weights, weights.astype(np.int64))
 
     def trace(self, slots: Ints, args: Sequence[pl.Series], weights: Smalls) -> pl.Series:
-        return self._column(*self._run(slots, args[0], weights, weights.astype(np.int64)))
+        return self._column(*self._run(slots, args[0], weights, weights.astype(np.int64), whole=True))
 
     def results(self, slots: Ints) -> pl.Series:
         return self._column(self._by_slot()[slots].ravel(), self._counts.values[slots] != 0)
@@ -76,13 +77,17 @@ class Sum(Accumulator):
     def _by_slot(self) -> Ints:
         return self._totals.values.reshape(-1, self._width)
 
-    def _run(self, slots: Ints, values: pl.Series, signs: Smalls, counts: Ints) -> tuple[Ints, Flags]:
-        held = _running_counts(slots, counts, self._counts.values) != 0
+    def _run(
+        self, slots: Ints, values: pl.Series, signs: Smalls, counts: Ints, whole: bool = False
+    ) -> tuple[Ints, Flags]:
+        """`whole` says that a slot has all of its rows. A part of a window may hold the retractions of other parts'
+        values, so its total matters even where its count is 0."""
+        held = running_sums(slots, counts, self._counts.values) != 0
         if self._kind is Kind.DECIMAL:
             return _running_decimals(slots, arrays.decimal_halves(values), signs, self._totals.values), held
         if self._kind is Kind.DOUBLE:
             totals = self._totals.values.view(np.float64)
-            return _running_floats(slots, arrays.floats(values), signs, held, totals).view(np.int64), held
+            return _running_floats(slots, arrays.floats(values), signs, held | (not whole), totals).view(np.int64), held
         return _running_integers(slots, arrays.integers(values), signs, self._totals.values), held
 
     def _column(self, totals: Ints, held: Flags) -> pl.Series:
@@ -103,14 +108,6 @@ def _fits_38_digits(halves: Ints) -> Flags:
 
 
 @kernel
-def _running_counts(slots: Ints, changes: Ints, counts: MutableInts) -> Ints:
-    after = np.empty(len(slots), np.int64)
-    for row, slot in enumerate(slots):
-        after[row] = counts[slot] = counts[slot] + changes[row]
-    return after
-
-
-@kernel
 def _running_integers(slots: Ints, values: Ints, signs: Smalls, totals: MutableInts) -> Ints:
     after = np.empty(len(slots), np.int64)
     for row, slot in enumerate(slots):
@@ -119,10 +116,10 @@ def _running_integers(slots: Ints, values: Ints, signs: Smalls, totals: MutableI
 
 
 @kernel
-def _running_floats(slots: Ints, values: Floats, signs: Smalls, held: Flags, totals: MutableFloats) -> Floats:
+def _running_floats(slots: Ints, values: Floats, signs: Smalls, kept: Flags, totals: MutableFloats) -> Floats:
     after = np.empty(len(slots), np.float64)
     for row, slot in enumerate(slots):
-        if signs[row] < 0 and not held[row] and totals[slot] != 0:
+        if signs[row] < 0 and not kept[row]:
             totals[slot] = 0.0  # Leave no rounding error behind once the last value is taken back.
         elif signs[row]:
             totals[slot] += values[row] * signs[row]

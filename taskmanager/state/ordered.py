@@ -66,6 +66,10 @@ class Ordered(Part):
         """`roots`, `nodes`, `words` and `starts`, for a kernel. They hold until the next `lookup` or `prune`."""
         return self._roots.values, self._nodes, self.entries.words, self.entries.starts
 
+    def add(self, slots: Ints, entries: Ints, copies: Ints) -> None:
+        """Step 2, for those that have nothing to ask."""
+        _add_all(slots, entries, copies, *self.tree())
+
     def prune(self, entries: Ints) -> None:
         """Free those of these entries that have no copies. They may repeat."""
         self.entries.release(distinct_slots(entries[self.copies(entries) == 0])[0])
@@ -115,7 +119,7 @@ class Ordered(Part):
         *values, copies = table.get_columns()[: len(self._orders) + 1]
         entries = self.lookup(owners, values).slots
         self.entries.merge(entries, table)
-        _add_all(owners, entries, arrays.integers(copies), *self.tree())
+        self.add(owners, entries, arrays.integers(copies))
         self.prune(entries)
 
 
