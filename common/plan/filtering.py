@@ -15,7 +15,7 @@ from tailrace.common.plan.aggregation import GroupAggregate, WindowAggregate
 from tailrace.common.plan.join_ops import LEFT, RIGHT, BaseJoin, JoinKind, TemporalJoin, pads
 from tailrace.common.plan.joins import over_side, planned, side_of
 from tailrace.common.plan.node import Node
-from tailrace.common.plan.predicates import can_fail, is_movable, rejects_nulls
+from tailrace.common.plan.predicates import can_fail, factored, is_movable, rejects_nulls
 from tailrace.common.plan.rowwise import Calc, Union
 
 _Terms = Sequence[Expr]
@@ -75,7 +75,7 @@ def _into_calc(node: Node, op: Calc, terms: _Terms, shared: Set[Node]) -> tuple[
 
 def _into_join(node: Node, op: BaseJoin, terms: _Terms, shared: Set[Node] | None) -> tuple[Node, _Terms]:
     width, total = len(node.inputs[LEFT].fields), sum(len(each.fields) for each in node.inputs)
-    originals = {renumber(term, op.outputs.__getitem__): term for term in terms}
+    originals = {renumber(term, op.outputs.__getitem__): term for term in factored(conjunction(terms))}
     kind = _tightened(op.kind, list(originals), (range(width), range(width, total)))
     pushed: tuple[list[Expr], list[Expr]] = ([], [])
 

@@ -180,11 +180,15 @@ class WindowJoin(_TimedJoin, frozen=True):
         return f"window=[{window}], {super().describe(node)}"
 
     def traits(self, node: Node, inputs: Sequence[Traits]) -> Traits:
-        _refuse_changes(inputs, "A window join", "For a regular join, CAST a window's bound to its own type.")
+        fix = "For a regular join, CAST a window's bound to TIMESTAMP."
+        _refuse_changes(inputs, "A window join", fix)
+        if self.window.time is Time.PROCTIME:
+            # No watermark would say when both sides have sent all of a window's rows.
+            raise SqlError("A window join on processing time is not supported.", f"Use event time. {fix}")
         return Traits(keys=self._unique_keys(node, inputs))
 
     def drops_late_rows(self) -> bool:
-        return self.window.time is Time.ROWTIME
+        return True
 
 
 class TemporalJoin(_TimedJoin, frozen=True):

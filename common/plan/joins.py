@@ -7,6 +7,7 @@ from collections.abc import Sequence
 from msgspec.structs import replace
 
 from tailrace.common import datatypes as t
+from tailrace.common.errors import located
 from tailrace.common.expressions import NULL, TRUE, Call, Column, Expr, columns_in, conjunction, conjuncts, renumber
 from tailrace.common.functions import call
 from tailrace.common.plan.aggregation import window_bounds
@@ -23,7 +24,7 @@ from tailrace.common.plan.join_ops import (
     pads,
 )
 from tailrace.common.plan.node import Field, Node
-from tailrace.common.plan.predicates import can_fail, is_movable
+from tailrace.common.plan.predicates import can_fail, factored, is_movable
 from tailrace.common.plan.rowwise import with_columns
 from tailrace.common.plan.time_bounds import time_bounds
 
@@ -41,8 +42,10 @@ def planned(op: BaseJoin, left: Node, right: Node, at: str) -> Node:
 
     `op` may have been planned before, and have gained terms since.
     """
+    op = replace(op, condition=conjunction(factored(op.condition)))
     if isinstance(op, Join):
-        op = _with_time_bounds(op, left, right)
+        with located(at):
+            op = _with_time_bounds(op, left, right)
     op, left, right = _with_keys(op, left, right)
     if isinstance(op, Join):
         op = _with_window(op, left, right)

@@ -4,9 +4,11 @@ from __future__ import annotations
 
 from collections.abc import Container
 
+from msgspec.structs import replace
+
 from tailrace.common import datatypes as t
 from tailrace.common.datatypes import Kind
-from tailrace.common.expressions import Call, Column, Expr, Literal, Outer, walk
+from tailrace.common.expressions import TRUE, Call, Column, Expr, Literal, Outer, conjunction, conjuncts, walk
 from tailrace.common.functions.registry import is_deterministic
 
 _COMPARISONS = {"=", "<>", "<", "<=", ">", ">="}
@@ -29,7 +31,7 @@ def can_fail(expression: Expr) -> bool:
 def _is_total(call: Call) -> bool:
     match call.name, call.args:
         case "CAST", [value]:
-            return value.type.kind not in t.TEXTS and not value.type.children
+            return value.type.kind in t.EXACT_NUMBERS | t.TIMESTAMPS or call.type.kind in t.TEXTS
         case "+" | "-" | "*", _:
             return call.type.kind is not Kind.DECIMAL or call.type.precision < t.MAX_DECIMAL_DIGITS
         case "/" | "%" | "MOD", [_, Literal() as divisor]:
@@ -37,6 +39,22 @@ def _is_total(call: Call) -> bool:
         case "LIKE", [_, Literal()]:
             return True
     return call.name in _TOTAL
+
+
+def factored(condition: Expr) -> list[Expr]:
+    """Its terms, where what all branches of an OR have in common is a term too: it may be a join's key."""
+    return [part for term in conjuncts(condition) for part in _factors(term)]
+
+
+def _factors(term: Expr) -> list[Expr]:
+    if not isinstance(term, Call) or term.name != "OR":
+        return [term]
+    branches = [conjuncts(branch) for branch in term.args]
+    common = [part for part in branches[0] if all(part in branch for branch in branches[1:])]
+    if not (common := [part for part in common if is_movable(part) and not can_fail(part)]):
+        return [term]
+    rests = [conjunction(part for part in branch if part not in common) for branch in branches]
+    return common if TRUE in rests else [*common, replace(term, args=tuple(rests))]
 
 
 def rejects_nulls(term: Expr, columns: Container[int]) -> bool:

@@ -4,9 +4,10 @@ from __future__ import annotations
 
 from collections.abc import Sequence
 
+from tailrace.common import datatypes as t
 from tailrace.common.coercion import common_type
 from tailrace.common.errors import SqlError
-from tailrace.common.expressions import Expr, conjunction
+from tailrace.common.expressions import Column, Expr, conjunction
 from tailrace.common.functions import call, cast
 from tailrace.common.plan.join_ops import JoinKind
 from tailrace.common.plan.joins import join
@@ -22,6 +23,14 @@ from tailrace.jobmanager.sql import Syntax
 _OUTER_KINDS: dict[str, JoinKind] = {"LEFT": "left", "RIGHT": "right", "FULL": "full"}
 _LATERAL = ("lateral", "table_function", "unnest")
 _HIDDEN = ("$ON",)
+
+
+class _Joined(Scope):
+    def bind(self, syntax: Syntax) -> Expr:
+        """WHERE may yet turn to the inputs' time attributes, so a cast that is meant to hide one must stay."""
+        bound = super().bind(syntax)
+        hides = syntax.kind == "cast" and isinstance(bound, Column) and bound.type.kind in t.TIMESTAMPS
+        return cast(bound, bound.type, always=hides)
 
 
 @binds_relation("join")
@@ -144,7 +153,7 @@ def _merged(joined: Scope, shared: Sequence[tuple[Name, Name]], kind: JoinKind) 
     hidden = {name for pair in shared for name in pair}
     names = [Name((), a.name, column) for (a, _), column in zip(shared, columns, strict=True)]
     names += [name._replace(qualified_only=True) if name in hidden else name for name in joined.names]
-    return Scope(joined.binder, node, names)
+    return _Joined(joined.binder, node, names)
 
 
 def _either(node: Node, left: int, right: int, kind: JoinKind) -> Expr:

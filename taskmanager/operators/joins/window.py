@@ -58,9 +58,3 @@ class JoinWindows(JoinOperator):
         if len(lefts) or len(rights):
             yield from self.pad_unmatched(RIGHT, rights, deadlines)
             self.discard(lefts, rights)
-
-    def wake_at_ms(self) -> int:
-        return self._clock.wake_at_ms(min(each.deadlines.earliest() for each in self.sides))
-
-    def on_clock(self, now_ms: int) -> Iterable[Batch]:
-        return self.on_watermark(self.context.watermark)
