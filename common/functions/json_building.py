@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import contextlib
-import re
+import json
 from collections.abc import Sequence
 
 import polars as pl
@@ -120,11 +120,9 @@ def try_parse_json(call: Invocation, *args: pl.Expr) -> pl.Expr:
 
 @function("JSON_QUOTE(text)", takes(TEXT, gives=t.STRING), "The text as a JSON string of ASCII characters.")
 def json_quote(call: Invocation, text: pl.Expr) -> pl.Expr:
-    def escaped(texts: pl.Series) -> pl.Series:
-        return pl.Series([re.sub("[^\0-\x7f]", lambda found: f"\\u{ord(found[0]):04x}", each) for each in texts])
-
-    plain = call.pin(text.str.replace_many(list('"\\/\b\f\n\r\t'), [f"\\{letter}" for letter in '"\\/bfnrt']))
-    return '"' + call.patch(plain, plain.str.len_bytes() != plain.str.len_chars(), escaped, plain) + '"'
+    plain = text.str.replace_many(list('"\\/\b\f\n\r\t'), [f"\\{letter}" for letter in '"\\/bfnrt'])
+    in_ascii = call.apply(lambda texts: writer.escaped(texts, r"[^ -\x7f]", lambda each: json.dumps(each)[1:-1]), plain)
+    return '"' + in_ascii + '"'
 
 
 @function(

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import itertools
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from typing import Literal, TypeAlias
 
@@ -21,6 +21,7 @@ Pieces: TypeAlias = list[str | pl.Series]
 """Constants and columns that spell a text in each row. They are joined only once, however deep a value is nested."""
 
 _SPECIAL = [*map(chr, range(32)), '"', "\\"]
+_FOUR_BYTES = 0xF0
 _ESCAPES = [documents.dump(character)[1:-1] for character in _SPECIAL]
 
 
@@ -68,11 +69,14 @@ def _listed(opener: str, items: Sequence[Pieces], closer: str, size: int, omit_n
     return [opener, str(first)[1:], *rest, closer]
 
 
-def quoted(text: pl.Series) -> Pieces:
-    data = arrays.text_bytes(text)[1]
-    if data.min(initial=ord(" ")) < ord(" ") or (data == ord('"')).any() or (data == ord("\\")).any():
-        text = text.str.replace_many(_SPECIAL, _ESCAPES)
-    return ['"', text, '"']
+def escaped(text: pl.Series, pattern: str, escape: Callable[[str], str]) -> pl.Series:
+    """Replace the characters that match, calling `escape` once for each distinct one."""
+    characters = arrays.elements_of(text.str.extract_all(pattern))[0].unique().to_list()
+    return text.str.replace_many(characters, list(map(escape, characters))) if characters else text
+
+
+def _surrogate_pair(character: str) -> str:
+    return "\\u" + character.encode("utf-16-be").hex(" ", 2).upper().replace(" ", "\\u")
 
 
 @dataclass(frozen=True)
@@ -83,6 +87,8 @@ class Writer:
     decimals: Literal["all digits", "short", "usual"] = "usual"
     sorts_keys: bool = True
     omits_nulls: bool = False
+    escapes_emoji: bool = False
+    """And all other characters that take four bytes."""
     null_keys: str = "FAIL"
     """FAIL, DROP, or LITERAL for `null_key`."""
     null_key: str = ""
@@ -92,7 +98,7 @@ class Writer:
         """NULL stays NULL."""
         kind = source.kind
         if kind in t.TEXTS:
-            return quoted(column)
+            return self._quoted(column)
         if kind in (Kind.NULL, Kind.VARIANT) or kind in t.INTEGERS | t.INTERVALS:
             return [column.cast(pl.String)]
         if kind is Kind.ROW:
@@ -114,6 +120,14 @@ class Writer:
         if self.sorts_keys:
             members.sort(key=lambda member: documents.key_order(member[0]))
         return object_of(members, size, self.omits_nulls)
+
+    def _quoted(self, text: pl.Series) -> Pieces:
+        data = arrays.text_bytes(text)[1]
+        if data.min(initial=ord(" ")) < ord(" ") or (data == ord('"')).any() or (data == ord("\\")).any():
+            text = text.str.replace_many(_SPECIAL, _ESCAPES)
+        if self.escapes_emoji and data.max(initial=0) >= _FOUR_BYTES:
+            text = escaped(text, "[\U00010000-\U0010ffff]", _surrogate_pair)
+        return ['"', text, '"']
 
     def _decimals(self, text: pl.Series, source: DataType) -> pl.Series:
         if self.decimals == "short":
@@ -139,5 +153,5 @@ class Writer:
             order = arrays.integers(owners.select(pl.arg_sort_by("map", "key")).to_series())
             keys, values = arrays.gather([keys, values], order)
         size = len(keys)
-        entries = joined([*quoted(keys), ":", *or_null(self.value(values, source.children[1]), size)], size)
+        entries = joined([*self._quoted(keys), ":", *or_null(self.value(values, source.children[1]), size)], size)
         return ["{", arrays.lists_of(entries, lengths, arrays.validity(column)).list.join(",", ignore_nulls=True), "}"]

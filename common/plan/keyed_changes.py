@@ -1,4 +1,4 @@
-"""Operations that put a changelog in order by a primary key: after a source, or before a sink."""
+"""Operations that fit a changelog to a primary key: after a source, or before a sink."""
 
 from __future__ import annotations
 
@@ -7,18 +7,51 @@ from typing import ClassVar
 
 from msgspec.structs import replace
 
+from tailrace.common import config, options
 from tailrace.common.plan.node import Kept, Narrowed, Node, Op, Traits
+
+DUPLICATE_EVENTS = config.declare(
+    "table.exec.source.cdc-events-duplicate",
+    options.boolean,
+    False,
+    "Change data may come twice. Its table then needs a primary key, by which the last row is kept to tell.",
+)
+UPSERT_MATERIALIZE = config.declare(
+    "table.exec.sink.upsert-materialize",
+    options.one_of("AUTO", "FORCE", "NONE"),
+    "AUTO",
+    "Whether changes are put in order before a sink with a primary key. AUTO does it where they may be out of order.",
+)
 
 
 class _ByKey(Op, frozen=True):
+    keeps_stamps: ClassVar[bool] = True
     keys: tuple[int, ...]
-    ttl_ms: int
 
     def describe(self, node: Node) -> str:
         return f"key=[{node.listed(self.keys)}]"
 
     def traits(self, node: Node, inputs: Sequence[Traits]) -> Traits:
         return Traits(updates=True, deletes=True, keys=frozenset([frozenset(self.keys)]))
+
+    def narrow(self, node: Node, needed: set[int]) -> Narrowed:
+        kept = Kept([*needed, *self.keys])
+        return Narrowed(replace(self, keys=kept.indices(self.keys)), kept.columns, [kept.columns])
+
+
+class DropUpdateBefore(_ByKey, frozen=True):
+    """Drops each -U, which is known to have its +U right behind it. Where that has another key, the -U becomes a -D."""
+
+    def needs_before(self, side: int, inputs: Sequence[Traits], wanted: bool) -> bool:
+        return False
+
+
+class DeleteUpdateBefore(_ByKey, frozen=True):
+    """Turns each -U into a -D, since its +U may have another key, or never come."""
+
+
+class _StoredByKey(_ByKey, frozen=True):
+    ttl_ms: int = 0
 
     def shuffle_keys(self, side: int) -> tuple[int, ...]:
         return self.keys
@@ -27,29 +60,15 @@ class _ByKey(Op, frozen=True):
         return not self.ttl_ms
 
 
-class ChangelogNormalize(_ByKey, frozen=True):
+class ChangelogNormalize(_StoredByKey, frozen=True):
     """Turns upserts, or changes that may come twice, into a changelog that takes back exactly what it gave."""
 
-    keeps_stamps: ClassVar[bool] = True
-
     def needs_before(self, side: int, inputs: Sequence[Traits], wanted: bool) -> bool:
         return False
 
-    def narrow(self, node: Node, needed: set[int]) -> Narrowed:
-        kept = Kept([*needed, *self.keys])
-        return Narrowed(replace(self, keys=kept.indices(self.keys)), kept.columns, [kept.columns])
 
-
-class UpsertMaterialize(_ByKey, frozen=True):
+class UpsertMaterialize(_StoredByKey, frozen=True):
     """Keeps all rows that claim a key, and shows the newest. So taking back an old row leaves a newer one alone."""
 
-    identity: tuple[int, ...]
-    """The other columns by which a retraction finds its row."""
-
-
-class DropUpdateBefore(Op, frozen=True):
-    def needs_before(self, side: int, inputs: Sequence[Traits], wanted: bool) -> bool:
-        return False
-
-    def traits(self, node: Node, inputs: Sequence[Traits]) -> Traits:
-        return inputs[0]
+    unstable: tuple[int, ...] = ()
+    """Columns such as NOW(), in which a retraction may differ from the row that it takes back."""

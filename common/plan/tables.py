@@ -104,6 +104,10 @@ class Write(Op, frozen=True):
     metadata: tuple[str, ...] = ()
     overwrite: bool = False
     static_partition: tuple[tuple[int, Expr], ...] = ()
+    materialize: str | None = None
+    """For a sink that keeps a row for each key: whether changes are put in order first. AUTO, FORCE or NONE."""
+    ttl_ms: int = 0
+    """How long the rows that this takes are kept."""
 
     def describe(self, node: Node) -> str:
         return self.table.describe()

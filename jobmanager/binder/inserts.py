@@ -8,12 +8,15 @@ from msgspec.structs import replace
 
 from tailrace.common import datatypes as t
 from tailrace.common.coercion import assignable
+from tailrace.common.config import STATE_TTL
 from tailrace.common.connectors import sink_of
+from tailrace.common.connectors.blackhole import Blackhole
 from tailrace.common.datatypes import DataType
 from tailrace.common.errors import located, suggest
 from tailrace.common.expressions import Expr, Literal, literal
 from tailrace.common.functions import cast
 from tailrace.common.functions.calls import folded
+from tailrace.common.plan.keyed_changes import UPSERT_MATERIALIZE
 from tailrace.common.plan.node import Node
 from tailrace.common.plan.rowwise import project
 from tailrace.common.plan.tables import Write
@@ -57,7 +60,11 @@ class Target:
             values[column.name] = cast(values[column.name], tables.metadata_type(column, sink.metadata) or t.NULL)
         names = [column.name for column in spec.columns] + [column.name for column in metadata]
         rows = project(query, [values[name] for name in names], names)
-        return Node(replace(op, changes=sink.changes), (rows,), (), str(self._syntax.at or ""))
+        op = replace(op, changes=sink.changes)
+        if sink.changes == "upsert" and spec.primary_key and not isinstance(sink, Blackhole):
+            config = self._binder.config
+            op = replace(op, materialize=UPSERT_MATERIALIZE.read(config), ttl_ms=STATE_TTL.read(config))
+        return Node(op, (rows,), (), str(self._syntax.at or ""))
 
     def _static_values(self, partition: Syntax | None) -> dict[str, Expr]:
         values: dict[str, Expr] = {}

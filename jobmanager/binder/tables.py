@@ -9,11 +9,13 @@ from dataclasses import replace
 from typing import NamedTuple
 
 from tailrace.common import datatypes as t
+from tailrace.common.config import STATE_TTL
 from tailrace.common.connectors import source_of
 from tailrace.common.datatypes import DataType
 from tailrace.common.errors import SqlError, located, suggest
 from tailrace.common.expressions import Column, Expr, substitute
 from tailrace.common.functions import cast
+from tailrace.common.plan.keyed_changes import DUPLICATE_EVENTS, ChangelogNormalize, DropUpdateBefore
 from tailrace.common.plan.node import Field, Node, Time
 from tailrace.common.plan.rowwise import field_of
 from tailrace.common.plan.tables import Scan, TableSpec, Watermark
@@ -79,7 +81,21 @@ def scan(binder: Binder, name: str, table: TableDefinition, use: Syntax) -> Node
             stored.append(cast(Column(index, metadata_type(column, source.metadata) or declared), declared))
     outputs = tuple(substitute(output, stored) for output in schema.outputs)
     op = Scan(spec, tuple(reads), outputs, schema.watermark, source.changes, source.bounded)
-    return Node(op, (), schema.fields, str(use.at or ""))
+    rows = Node(op, (), schema.fields, str(use.at or ""))
+    if source.changes == "upsert" or (source.changes == "retract" and DUPLICATE_EVENTS.read(binder.config)):
+        return _normalized(binder, name, table, rows, use)
+    return rows
+
+
+def _normalized(binder: Binder, name: str, table: TableDefinition, rows: Node, use: Syntax) -> Node:
+    if not table.primary_key:
+        raise use.error(
+            f"The table `{name}` needs a primary key, by which its changes find their rows.",
+            f"Add PRIMARY KEY (...) NOT ENFORCED. Upserts need one, and so does '{DUPLICATE_EVENTS.name}'.",
+        )
+    keys = tuple(map(rows.names.index, table.primary_key))
+    upserts = Node(DropUpdateBefore(keys), (rows,), rows.fields, rows.at)
+    return Node(ChangelogNormalize(keys, STATE_TTL.read(binder.config)), (upserts,), rows.fields, rows.at)
 
 
 def metadata_type(column: ColumnDefinition, offered: Mapping[str, DataType]) -> DataType | None:

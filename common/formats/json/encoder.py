@@ -18,6 +18,7 @@ class JsonEncoder(Encoder):
             before_time=settings.before_time,
             decimals="all digits" if PLAIN_DECIMALS.read(settings.options) else "short",
             sorts_keys=False,
+            escapes_emoji=True,
             omits_nulls=OMIT_NULLS.read(settings.options),
             null_keys=NULL_KEY_MODE.read(settings.options),
             null_key=NULL_KEY.read(settings.options),
