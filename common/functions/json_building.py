@@ -131,7 +131,7 @@ def json_quote(call: Invocation, text: pl.Expr) -> pl.Expr:
 def json_unquote(call: Invocation, text: pl.Expr) -> pl.Expr:
     def unquoted(each: str) -> str:
         with contextlib.suppress(ValueError):
-            return documents.whole_characters(documents.parse(each))
+            return documents.whole_characters(json.loads(each))
         return each
 
     plain = pl.when(text.str.contains(r'^"[^"\\\x00-\x1f]*"$')).then(text.str.strip_chars('"')).otherwise(text)

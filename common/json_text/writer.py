@@ -84,7 +84,8 @@ class Writer:
     """The defaults are those of the JSON functions."""
 
     before_time: str = "T"
-    decimals: Literal["all digits", "short", "usual"] = "usual"
+    numbers: Literal["all digits", "short", "usual"] = "usual"
+    """The first two say how a DECIMAL is written. With the last, every number is written as Java's BigDecimal is."""
     sorts_keys: bool = True
     omits_nulls: bool = False
     escapes_emoji: bool = False
@@ -106,14 +107,14 @@ class Writer:
             return [joined(pieces, len(column)).set(column.is_null(), None)] if column.null_count() else pieces
         if source.children:
             return self._array(column, source) if kind is Kind.ARRAY else self._map(column, source)
+        if kind in t.FLOATS:
+            return [self._floats(column, source)]
         text = _written_text.written_text(column, source)
         if kind is Kind.DECIMAL:
             return [self._decimals(text, source)]
-        if kind in t.FLOATS and not column.is_finite().all():
-            return [text.zip_with(column.is_finite().fill_null(True), '"' + text + '"')]
         if kind in t.TIMESTAMPS and self.before_time != " ":
             text = text.str.replace(" ", self.before_time, literal=True)
-        return [text] if kind in t.FLOATS | {Kind.BOOLEAN} else ['"', text, '"']
+        return [text] if kind is Kind.BOOLEAN else ['"', text, '"']
 
     def row(self, columns: Sequence[pl.Series], names: Sequence[str], types: Sequence[DataType], size: int) -> Pieces:
         members = list(zip(names, map(self.value, columns, types), strict=True))
@@ -129,10 +130,18 @@ class Writer:
             text = escaped(text, "[\U00010000-\U0010ffff]", _surrogate_pair)
         return ['"', text, '"']
 
+    def _floats(self, column: pl.Series, source: DataType) -> pl.Series:
+        if self.numbers == "usual":
+            text = documents.usual_numbers(_written_text.written_text(column.cast(pl.Float64), t.DOUBLE))
+        else:
+            text = _written_text.written_text(column, source)
+        finite = column.is_finite().fill_null(True)
+        return text if finite.all() else text.zip_with(finite, '"' + text + '"')
+
     def _decimals(self, text: pl.Series, source: DataType) -> pl.Series:
-        if self.decimals == "short":
+        if self.numbers == "short":
             return _written_text.short_decimals(text, scientific=True)
-        if self.decimals == "usual" and source.scale > 6:
+        if self.numbers == "usual" and source.scale > 6:
             return documents.usual_numbers(text)
         return text
 

@@ -16,7 +16,7 @@ class JsonEncoder(Encoder):
         self._types = [field.type for field in settings.fields]
         self.writer = Writer(
             before_time=settings.before_time,
-            decimals="all digits" if PLAIN_DECIMALS.read(settings.options) else "short",
+            numbers="all digits" if PLAIN_DECIMALS.read(settings.options) else "short",
             sorts_keys=False,
             escapes_emoji=True,
             omits_nulls=OMIT_NULLS.read(settings.options),
