@@ -44,7 +44,7 @@ def lateral_join(
 
 
 def _without_repeats(right: Lateral, join: Joiner) -> Lateral:
-    """One partner is as good as many. Where keys do not settle the match, each further one would meet every left row."""
+    """One partner is as good as many. Unless keys settle the match, each further one would meet every left row."""
     found = right.links()
     if found is None or (found[0] and found[1] == TRUE):
         return right._replace(outputs=[])

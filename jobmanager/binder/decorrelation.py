@@ -173,7 +173,7 @@ class _Decorrelation:
         return left.lifted(project(pairs, outputs, [*node.names, *_key_names(keys)]), len(node.fields))
 
     def _inlinable(self, node: Node) -> Lateral:
-        """Computes outputs that must not be repeated where they are used: they are random, or could double each time."""
+        """Computes the outputs that must not be repeated where they are used: random ones, and large ones."""
         lateral = self.lateral(node)
         if is_deterministic(*lateral.outputs) and not any(map(_is_large, lateral.outputs)):
             return lateral
