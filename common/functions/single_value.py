@@ -6,6 +6,7 @@ from collections.abc import Sequence
 
 import polars as pl
 
+from tailrace.common import datatypes as t
 from tailrace.common.expressions import Expr
 from tailrace.common.functions.program import Invocation
 from tailrace.common.functions.registry import function
@@ -14,7 +15,7 @@ from tailrace.common.functions.signatures import Signature
 
 def _rule(args: Sequence[Expr]) -> Signature | None:
     """The arguments are the value, whether the subquery has several rows, and its place in the SQL."""
-    return Signature([arg.type for arg in args], args[0].type) if len(args) == 3 else None
+    return Signature([args[0].type, t.BOOLEAN, t.STRING], args[0].type) if len(args) == 3 else None
 
 
 @function(

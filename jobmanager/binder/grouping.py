@@ -6,7 +6,7 @@ import itertools
 from collections.abc import Callable, Mapping, Sequence
 
 from tailrace.common import datatypes as t
-from tailrace.common.expressions import Column, Expr, literal
+from tailrace.common.expressions import Call, Column, Expr, literal
 from tailrace.common.functions import call
 from tailrace.common.plan.aggregation import GroupAggregate, WindowAggregate, window_bounds, window_fields
 from tailrace.common.plan.empty_aggregate import with_empty_result
@@ -202,6 +202,7 @@ class GroupedScope(Scope):
         self.windows = rows.windows
         self._rows = rows
         self._known = known
+        self._has_computed_keys = any(isinstance(key, Call) for key in known)
         self._window = window
         self._window_columns = node.columns()[-3:]
         self._sets = sets
@@ -214,7 +215,8 @@ class GroupedScope(Scope):
             return self._sets.bind(self._rows, syntax)
         if self._window and name in windows.BOUND_FUNCTIONS:
             return self._window_columns[self._window.part(self._rows, syntax)]
-        if _is_plain(syntax) and (key := self._known.get(self._rows.bind(syntax))):
+        may_be_key = self._has_computed_keys or syntax.kind in ("column", "input_column")
+        if may_be_key and _is_plain(syntax) and (key := self._known.get(self._rows.bind(syntax))):
             return key
         if syntax.kind == "input_column":
             raise self._ungrouped(syntax, syntax.text)

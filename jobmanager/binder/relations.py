@@ -44,7 +44,10 @@ def view(binder: Binder, path: Path, definition: ViewDefinition, use: Syntax) ->
         raise use.error(f"Views nest more than {MAX_VIEW_DEPTH} levels deep here.")
     binder.views[path] = None
     query, inner = definition.query, replace(binder, database=definition.database, ctes={}, outer=None)
-    node = query if isinstance(query, Node) else inner.query(query)
+    try:
+        node = query if isinstance(query, Node) else inner.query(query)
+    except RecursionError:  # The parser limits the depth of each view, but not of all together.
+        raise use.error("These views nest too deeply together.", "Write some of them to tables.") from None
     columns = {name: node.column(index) for index, name in enumerate(node.names)}
     if gone := [name for name in definition.selected if name not in columns]:
         raise use.error(f"The view `{path.name}` selects `{gone[0]}`, which is gone.", "Create the view again.")

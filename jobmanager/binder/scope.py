@@ -11,12 +11,13 @@ from tailrace.common import datatypes as t
 from tailrace.common.config import STATE_TTL, Config
 from tailrace.common.datatypes import Kind
 from tailrace.common.errors import located, suggest
-from tailrace.common.expressions import Call, Column, Expr, Outer, literal
+from tailrace.common.expressions import Call, Column, Expr, Outer, literal, rewrite, substitute
 from tailrace.common.functions import call, cast
 from tailrace.common.functions.calls import folded
 from tailrace.common.plan.node import Field, Node
 from tailrace.common.plan.tables import Values
 from tailrace.jobmanager.binder.catalog import Catalog, Path
+from tailrace.jobmanager.binder.limits import Limits
 from tailrace.jobmanager.binder.outer_columns import shifted
 from tailrace.jobmanager.sql import Syntax
 
@@ -69,13 +70,22 @@ class Binder:
     """Those of the SELECT that is being bound."""
     views: dict[Path, Node | None] = field(default_factory=dict)
     """Those bound so far, so that each is bound once. None while one is being bound."""
+    limits: Limits = field(default_factory=Limits)
+    varying: set[Expr] = field(default_factory=set)
+    """The calls bound so far that read a column. Their constant parts have been computed."""
 
     def query(self, syntax: Syntax) -> Node:
-        return binds_query.bind(self, syntax)
+        node = binds_query.bind(self, syntax)
+        with located(syntax.at):
+            self.limits.check_plan(node)
+        return node
 
     def relation(self, syntax: Syntax) -> Scope:
         """An item of a FROM clause."""
-        return binds_relation.bind(self, syntax)
+        scope = binds_relation.bind(self, syntax)
+        with located(syntax.at):
+            self.limits.check_plan(scope.node)
+        return scope
 
     def inside(self, outer: Scope) -> Binder:
         """For a subquery. What WITH has defined may use enclosing queries, which are then one level further out."""
@@ -130,7 +140,26 @@ class Scope:
 
     def bind(self, syntax: Syntax) -> Expr:
         bound = binds_expression.bind(self, syntax)
-        return folded(bound, self.binder.config) if isinstance(bound, Call) else bound
+        if not isinstance(bound, Call):
+            return bound
+        with located(syntax.at):
+            self.binder.limits.check_expression(bound)
+        return self._folded(bound)
+
+    def _folded(self, bound: Call) -> Expr:
+        """Hides the operands that were folded before, or a long chain of operators would take quadratic time."""
+        hidden: list[Expr] = []
+
+        def hide(node: Expr) -> Expr | None:
+            if not isinstance(node, Column) and node not in self.binder.varying:
+                return None
+            hidden.append(node)
+            return Column(len(hidden) - 1, node.type)
+
+        result = substitute(folded(rewrite(bound, hide), self.binder.config), hidden)
+        if hidden:
+            self.binder.varying.add(result)
+        return result
 
     def bind_all(self, syntaxes: Iterable[Syntax]) -> list[Expr]:
         return [self.bind(syntax) for syntax in syntaxes]

@@ -121,6 +121,7 @@ class Subquery:
         """Returns the columns that the scope gains."""
         scope, width = self._scope, len(self._scope.node.fields)
         scope.node = lateral_join(scope.node, rows, kind, TRUE, self._at, (self._ttl_ms, self._ttl_ms))
+        scope.binder.limits.check_plan(scope.node)
         return scope.node.columns()[width:]
 
     def _wrong_width(self, wanted: int) -> Exception:

@@ -8,6 +8,7 @@ from __future__ import annotations
 
 import functools
 import hashlib
+import itertools
 from pathlib import Path
 from typing import Any
 
@@ -24,6 +25,7 @@ RESERVED = frozenset(
     """ALL AND AS BETWEEN BY CASE CROSS DISTINCT ELSE EXCEPT FALSE FROM GROUP HAVING IN INNER INTERSECT INTO IS JOIN
     LIKE LIMIT NOT NULL ON OR ORDER SELECT TABLE THEN TRUE UNION WHEN WHERE WITH""".split()  # noqa: SIM905
 )
+MAX_TOKENS = 300_000
 _STARTS = ["statement", "expression", "type", "name"]
 _END = "$END"
 _LOOK_AHEAD = 4
@@ -76,7 +78,11 @@ class _Parser:
     def __init__(self, script: Script) -> None:
         nesting.make_room()
         self._script = script
-        self._tokens = list(tokenize(script))
+        self._tokens = list(itertools.islice(tokenize(script), MAX_TOKENS + 1))
+        if len(self._tokens) > MAX_TOKENS:
+            raise self._tokens[-1].error(
+                f"The SQL has more than {MAX_TOKENS:,} words and symbols.", "Read long lists of values from a table."
+            )
         last = self._tokens[-1].at.end if self._tokens and self._tokens[-1].at else 0
         self._tokens.append(Syntax(_END, [], at=Span(script, last, last)))
         self._next = 0
@@ -93,7 +99,8 @@ class _Parser:
         table, callbacks = self._conf.states, self._conf.callbacks
         states, values, starts, end = [self._conf.start_state], list[Any](), list[int](), 0
         while True:
-            terminal = self._choose(states, whole)
+            if (terminal := self._choose(states, whole)) is None:
+                continue
             token = self._tokens[self._next]
             assert token.at is not None
             action, rule = table[states[-1]][terminal]
@@ -127,8 +134,8 @@ class _Parser:
             f"The statement nests more than {nesting.MAX_DEPTH:,} levels deep.", "Split it up with views."
         )
 
-    def _choose(self, states: list[int], whole: bool) -> str:
-        """The terminal that the next token is taken for."""
+    def _choose(self, states: list[int], whole: bool) -> str | None:
+        """The terminal that the next token is taken for, or None if it has been skipped."""
         token = self._tokens[self._next]
         if len(states) > 4 * nesting.MAX_DEPTH:
             raise self._too_deep(token)
@@ -144,7 +151,7 @@ class _Parser:
             closers = (at for at in range(self._next, len(self._tokens)) if self._tokens[at].text == "*/")
             if closer := next(closers, None):
                 del self._tokens[self._next : closer + 1]
-                return self._choose(states, whole)
+                return None
         raise self._unexpected(states, token)
 
     def _readings(self, position: int) -> list[str]:
