@@ -28,13 +28,14 @@ def outers_in(part: object) -> set[Outer]:
 
 
 def with_outers(part: _Part, change: Callable[[Outer], Expr]) -> _Part:
-    changed: Any
+    changed: Any = part
     if isinstance(part, Outer):
         changed = change(part)
     elif parts := [with_outers(each, change) for each in _parts(part)]:
-        changed = tuple(parts) if type(part) is tuple else type(part)(*parts)
-    else:
-        changed = part
+        if isinstance(part, msgspec.Struct):
+            changed = msgspec.structs.replace(part, **dict(zip(part.__struct_fields__, parts, strict=True)))
+        else:
+            changed = getattr(part, "_make", tuple)(parts)
     return changed  # type: ignore[no-any-return]
 
 

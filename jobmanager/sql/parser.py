@@ -196,7 +196,8 @@ class _Parser:
             return token.error(found, f"Did you mean {close}?")
         # A misspelt keyword is often taken for an alias, so the trouble shows only at the next token.
         before = self._tokens[self._next - 1]
-        if before.kind == "NAME" and self._next and (close := nearest(before.text, RESERVED, 0.75)):
+        fitting = (word for word in RESERVED if self._after(states[:-1], self._terminals[word]) is not None)
+        if before.kind == "NAME" and len(states) > 1 and (close := nearest(before.text, fitting, 0.75)):
             return before.error(
                 f"`{before.text}` was taken for a name, and then {found[0].lower()}{found[1:]}",
                 f"Did you mean {close}?",

@@ -24,7 +24,10 @@ def test_gives_the_models_changelog_in_bounded_batches(join, collection, seed, m
 
     query = f"SELECT low, x, place FROM t {join} UNNEST(many) WITH ORDINALITY AS u (x, place) ON x >= low"
     simulation = Simulation(query, {"t": Feed(f"low INT, many {collection}", rows, "retract")}, seed)
-    sizes, unnesting = [], next(task for task in simulation.dataflow.operators.values() if isinstance(task.operator, unnest.UnnestRows))
+    sizes, unnesting = (
+        [],
+        next(task for task in simulation.dataflow.operators.values() if isinstance(task.operator, unnest.UnnestRows)),
+    )
     emit = unnesting.emit
     unnesting.emit = lambda element: (sizes.append(getattr(element, "size", 0)), emit(element))
     assert simulation.run() == expected

@@ -4,7 +4,15 @@ from decimal import Decimal
 from typing import NamedTuple
 
 TABLES = ["r", "s", "u"]
-COLUMNS = {"id": "INT", "k": "INT", "v": "INT", "word": "STRING", "price": "DECIMAL", "flag": "BOOLEAN", "list": "ARRAY"}
+COLUMNS = {
+    "id": "INT",
+    "k": "INT",
+    "v": "INT",
+    "word": "STRING",
+    "price": "DECIMAL",
+    "flag": "BOOLEAN",
+    "list": "ARRAY",
+}
 DEFINITION = "id INT, k INT, v INT, word STRING, price DECIMAL(12, 2), flag BOOLEAN, list ARRAY<INT>"
 VALUES = {
     "INT": [None, -1, 0, 1, 1, 2, 2, 3],
