@@ -30,6 +30,14 @@ class JoinKey(msgspec.Struct, frozen=True):
         return call("NOT", call("IS DISTINCT FROM", a, b)) if self.null_safe else call("=", a, b)
 
 
+class RowKey(msgspec.Struct, frozen=True):
+    """The columns that identify a row of an updating input."""
+
+    columns: tuple[int, ...]
+    upserts: bool
+    """An update keeps its partners, so each new pair replaces an old one without a -U."""
+
+
 def pads(kind: JoinKind, side: int) -> bool:
     """Whether a row of this side that has no partner is emitted beside NULLs."""
     return kind in ("full", ("left", "right")[side])
@@ -47,6 +55,9 @@ class BaseJoin(Op, frozen=True):
 
     def whole_condition(self, node: Node) -> Expr:
         return conjunction([*(key.equality(*node.inputs) for key in self.keys), self.condition])
+
+    def row_key(self, side: int) -> tuple[int, ...] | None:
+        return None
 
     def passed_on(self, field: Field, side: int) -> Field:
         """What is left of an input's time attribute or window column."""
@@ -119,6 +130,11 @@ class Join(BaseJoin, frozen=True):
     """Keeps both inputs, and its result up to date."""
 
     ttl_ms: tuple[int, int] = (0, 0)
+    row_keys: tuple[RowKey | None, RowKey | None] = (None, None)
+    """Set once the plan is pruned. Without one, a row is found by all its values."""
+
+    def row_key(self, side: int) -> tuple[int, ...] | None:
+        return key.columns if (key := self.row_keys[side]) else None
 
     def describe(self, node: Node) -> str:
         ttl = ", ".join(render_duration(each) if each else "none" for each in self.ttl_ms)
@@ -129,6 +145,9 @@ class Join(BaseJoin, frozen=True):
         # A -U becomes a -D where no -U is wanted: the +U that follows may have other partners.
         deletes = self.kind not in ("inner", "semi") or any(each.changing for each in inputs)
         return Traits(updates, deletes, self._unique_keys(node, inputs))
+
+    def needs_before(self, side: int, inputs: Sequence[Traits], wanted: bool) -> bool:
+        return wanted or (key := self.row_keys[side]) is None or not key.upserts
 
     def grows_without_bound(self) -> bool:
         return not all(self.ttl_ms)

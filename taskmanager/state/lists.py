@@ -48,13 +48,13 @@ class Lists(Part):
         first, last, after, before = self._links()
         _link(self.owner.values[entries], entries, last, first, before, after)
 
-    def queue(self, owners: Ints, signs: Smalls, entries: Ints) -> Ints:
+    def queue(self, owners: Ints, signs: Smalls, entries: Ints, replacing: bool = False) -> Ints:
         """In order, link the next of `entries` for each 1, and unlink the owner's first, if any, for each -1.
 
-        Returns those that were unlinked.
+        When `replacing`, a 1 unlinks too. Returns those that were unlinked.
         """
         self._own(owners[signs > 0], entries)
-        return _queue(owners, signs, entries, *self._links())
+        return _queue(owners, signs, entries, replacing, *self._links())
 
     def members(self, owners: Ints) -> tuple[Ints, Ints]:
         """The entries of these owners, one list after another, and the length of each list."""
@@ -127,6 +127,7 @@ def _queue(
     owners: Ints,
     signs: Smalls,
     entries: Ints,
+    replacing: bool,
     first: MutableInts,
     last: MutableInts,
     after: MutableInts,
@@ -134,14 +135,14 @@ def _queue(
 ) -> Ints:
     gone, added, removed = np.empty(len(owners), np.int64), 0, 0
     for row, owner in enumerate(owners):
+        if (signs[row] < 0 or replacing) and first[owner] != NONE:
+            gone[removed] = first[owner]
+            _join(owner, NONE, after[first[owner]], first, last, after, before)
+            removed += 1
         if signs[row] > 0:
             _join(owner, last[owner], entries[added], first, last, after, before)
             _join(owner, entries[added], NONE, first, last, after, before)
             added += 1
-        elif first[owner] != NONE:
-            gone[removed] = first[owner]
-            _join(owner, NONE, after[first[owner]], first, last, after, before)
-            removed += 1
     return gone[:removed]
 
 

@@ -33,15 +33,19 @@ class RowLists(Lists):
 class RetractableRowLists(RowLists):
     """Can find a row by its values, to take it back. The index is not part of a snapshot, but built again from one."""
 
-    def __init__(self, types: Sequence[DataType]) -> None:
+    def __init__(self, types: Sequence[DataType], key: Sequence[int] | None = None) -> None:
+        """With a `key`, those columns alone find a row, and a new row replaces the one that they find."""
         super().__init__(types)
-        self._index = KeyedState([t.BIGINT, *types])
+        self._replacing = key is not None
+        self._key = range(len(types)) if key is None else key
+        self._index = KeyedState([t.BIGINT, *(types[column] for column in self._key)])
         self._copies = self._index.attach("copies", Lists(self.entries))
 
     def follow(self, owners: Ints, columns: Sequence[pl.Series], signs: Smalls, added: Ints) -> None:
         """Take a changelog, whose new rows have just been `added`. A retraction removes the oldest copy, if any."""
-        values = self._index.lookup([arrays.from_numbers(owners), *columns], len(owners)).slots
-        super().remove(self._copies.queue(values, signs, added))
+        key = [arrays.from_numbers(owners), *(columns[column] for column in self._key)]
+        values = self._index.lookup(key, len(owners)).slots
+        super().remove(self._copies.queue(values, signs, added, self._replacing))
         self._forget_unused(values[signs < 0])
 
     def remove(self, entries: Ints) -> None:

@@ -1,4 +1,4 @@
-"""Each join against a model that takes one row at a time. The operator is driven directly, to fix the order of arrival."""
+"""Each join against a row-at-a-time model. The operator is driven directly, to fix the order of arrival."""
 
 import io
 import itertools
@@ -15,7 +15,7 @@ from tailrace.common.connectors import Subtask
 from tailrace.common.expressions import TRUE, Column
 from tailrace.common.functions import call
 from tailrace.common.jobgraph import Edge, vertex_of
-from tailrace.common.plan.join_ops import IntervalJoin, Join, JoinKey, TemporalJoin, WindowJoin, pads
+from tailrace.common.plan.join_ops import IntervalJoin, Join, JoinKey, RowKey, TemporalJoin, WindowJoin, pads
 from tailrace.common.plan.node import Field, Node, Time, Window
 from tailrace.common.values import from_python, to_rows
 from tailrace.taskmanager import operators
@@ -180,6 +180,20 @@ def test_a_delete_stands_in_for_an_unwanted_update_before():
     events = [(0, "+I", ("a", 1, 0)), (1, "+I", ("a", 2, 0)), (1, "-U", ("a", 2, 0))]
     harness = Harness(Join("inner", KEY, TRUE, (4,)), changing=True, emits_before=False)
     assert harness.run(events) == [("+I", 2), ("-D", 2)]
+
+
+@pytest.mark.parametrize("seed", range(3))
+def test_an_update_replaces_the_row_with_its_key(seed):
+    op = Join("inner", KEY, TRUE, (2, 5), row_keys=(RowKey((0, 1), upserts=True), None))
+    events = [(0, "+I", ("a", 1, 10)), (0, "+I", ("a", 2, 20)), (0, "+U", ("a", 1, 11)), (1, "+I", ("a", 0, 7))]
+    events += [(0, "+U", ("a", 2, 21)), (0, "-D", ("a", 1, 11)), (1, "-D", ("a", 0, 7))]
+    assert Harness(op, seed, changing=True, emits_before=False).run(events) == [
+        ("+I", 20, 7),
+        ("+I", 11, 7),
+        ("+U", 21, 7),
+        ("-D", 11, 7),
+        ("-D", 21, 7),
+    ]
 
 
 @pytest.mark.parametrize("changing", [False, True])

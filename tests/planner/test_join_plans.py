@@ -7,10 +7,12 @@ from tailrace.common.errors import SqlError
 from tailrace.common.plan.node import inputs_first
 from tailrace.jobmanager.planner import optimise
 from tailrace.jobmanager.planner.changelog import derive_traits
+from tailrace.jobmanager.planner.key_joins import key_joins
 from tailrace.jobmanager.sql import parse_statement
 from tests.support.simulation import Feed, changelog, folded
 
 COLUMNS = "k INT, n INT, s STRING, ts TIMESTAMP(3), pt AS PROCTIME(), WATERMARK FOR ts AS ts"
+SUMS = ", ".join(f"{name} AS (SELECT k, SUM(n) AS n FROM {table} GROUP BY k)" for name, table in ("xa", "yb"))
 
 
 def planned(query):
@@ -89,9 +91,23 @@ def test_a_term_that_can_fail_stays_behind_its_guard(query, expected):
     ],
 )
 def test_a_key_survives_a_join_only_if_its_updates_stay_in_order(joined, keys):
-    sums = ", ".join(f"{name} AS (SELECT k, SUM(n) AS n FROM {table} GROUP BY k)" for name, table in ("xa", "yb"))
-    nodes, traits = planned(f"WITH {sums} SELECT * FROM x {joined}")
+    nodes, traits = planned(f"WITH {SUMS} SELECT * FROM x {joined}")
     assert traits[nodes[-1].inputs[0]].keys == set(map(frozenset, keys))
+
+
+@pytest.mark.parametrize(
+    ("joined", "needed"),
+    [
+        ("JOIN y ON x.k = y.k", [False, False]),
+        ("JOIN y ON x.k = y.k AND x.k < y.n", [False, True]),
+        ("JOIN y ON x.n = y.k", [True, True]),
+        ("LEFT JOIN y ON x.k = y.k", [True, True]),
+    ],
+)
+def test_an_update_that_keeps_its_partners_needs_no_update_before(joined, needed):
+    (root,) = key_joins(planned(f"WITH {SUMS} SELECT * FROM x {joined}")[0][-1:])
+    (join,) = (node.op for node in inputs_first([root]) if type(node.op).__name__ == "Join")
+    assert [join.needs_before(side, [], wanted=False) for side in (0, 1)] == needed
 
 
 @pytest.mark.parametrize(
@@ -100,8 +116,8 @@ def test_a_key_survives_a_join_only_if_its_updates_stay_in_order(joined, keys):
         ("a JOIN b FOR SYSTEM_TIME AS OF a.pt ON a.k = b.k", "lookup join"),
         ("b FOR SYSTEM_TIME AS OF ts", "right side of a join"),
         (
-            "TUMBLE(TABLE a, DESCRIPTOR(pt), INTERVAL '1' DAY) x JOIN TUMBLE(TABLE b, DESCRIPTOR(pt), INTERVAL '1' DAY) y "
-            "USING (window_start, window_end)",
+            "TUMBLE(TABLE a, DESCRIPTOR(pt), INTERVAL '1' DAY) x "
+            "JOIN TUMBLE(TABLE b, DESCRIPTOR(pt), INTERVAL '1' DAY) y USING (window_start, window_end)",
             "window join on processing time",
         ),
     ],

@@ -68,8 +68,8 @@ class JoinOperator(Operator):
         self.state = context.keyed_state("rows", key_types + [t.BIGINT] * buckets)
         self.sides = []
         for side, (name, types) in enumerate(zip(("left", "right"), self.columns.stored_types, strict=True)):
-            lists = self.state.attach(name, (RetractableRowLists if retractable[side] else RowLists)(types))
-            self.sides.append(Side(lists, pairs.shown_alone(op.kind, side)))
+            lists = RetractableRowLists(types, self.columns.row_keys[side]) if retractable[side] else RowLists(types)
+            self.sides.append(Side(self.state.attach(name, lists), pairs.shown_alone(op.kind, side)))
 
     def key_columns(self, batch: Batch, side: int) -> Batch:
         return Batch(batch.pick([key.columns[side] for key in self._keys]), batch.size)

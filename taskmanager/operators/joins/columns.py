@@ -46,7 +46,9 @@ class JoinColumns:
         self._context = context
         self._width = len(left.fields)
         tested = Kept(columns_in(op.condition))
-        self._stored = [Kept(columns) for columns in self._by_side([*op.outputs, *tested.columns])]
+        used, row_keys = self._by_side([*op.outputs, *tested.columns]), [op.row_key(LEFT), op.row_key(RIGHT)]
+        self._stored = [Kept([*columns, *(key or ())]) for columns, key in zip(used, row_keys, strict=True)]
+        self.row_keys = [key and kept.indices(key) for kept, key in zip(self._stored, row_keys, strict=True)]
         self.stored_types = [
             [edge.types[column] for column in kept.columns]
             for edge, kept in zip((left, right), self._stored, strict=True)
