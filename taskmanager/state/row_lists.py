@@ -13,7 +13,7 @@ from tailrace.common.arrays import Ints, Smalls
 from tailrace.common.datatypes import DataType
 from tailrace.taskmanager.state.keyed import KeyedState
 from tailrace.taskmanager.state.lists import Lists
-from tailrace.taskmanager.state.slots import Numbers, distinct_slots
+from tailrace.taskmanager.state.slots import distinct_slots
 from tailrace.taskmanager.state.values import Values
 
 
@@ -64,23 +64,3 @@ class RetractableRowLists(RowLists):
 
     def _forget_unused(self, values: Ints) -> None:
         self._index.release(distinct_slots(values[self._copies.is_empty(values)])[0])
-
-
-class Arrivals(Numbers):
-    """Numbers that put slots in the order in which they were filled, which reuse and restores would otherwise lose."""
-
-    def __init__(self) -> None:
-        super().__init__()
-        self._next = 0
-
-    def record(self, slots: Ints) -> None:
-        self.values[slots] = np.arange(self._next, self._next + len(slots))
-        self._next += len(slots)
-
-    def order(self, slots: Ints, times: Ints) -> Ints:
-        """The positions that sort these slots by time, and then by arrival."""
-        return np.lexsort((self.values[slots], times))
-
-    def merge(self, slots: Ints, exported: pl.Series) -> None:
-        super().merge(slots, exported)
-        self._next = max(self._next, int(self.values[slots].max(initial=0)) + 1)

@@ -18,7 +18,8 @@ from tailrace.taskmanager.operators.joins import pairs
 from tailrace.taskmanager.operators.joins.columns import Half, JoinColumns, left_first
 from tailrace.taskmanager.operators.joins.pairs import LATER, NEVER, Within
 from tailrace.taskmanager.state import Numbers, Timers, distinct_slots
-from tailrace.taskmanager.state.row_lists import Arrivals, RetractableRowLists, RowLists
+from tailrace.taskmanager.state.arrivals import Arrivals
+from tailrace.taskmanager.state.row_lists import RetractableRowLists, RowLists
 
 _ANY_TIME = Within()
 
