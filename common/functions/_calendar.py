@@ -11,6 +11,7 @@ from tailrace.common.functions._repeats import covering_range
 
 DAY_MS = 86_400_000
 UNIT_MILLIS = {"WEEK": 7 * DAY_MS, "DAY": DAY_MS, "HOUR": 3_600_000, "MINUTE": 60_000, "SECOND": 1000, "MILLISECOND": 1}
+UNIT_NANOS = {"MILLISECOND": 10**6, "MICROSECOND": 10**3, "NANOSECOND": 1}
 UNIT_MONTHS = {"MILLENNIUM": 12_000, "CENTURY": 1200, "DECADE": 120, "YEAR": 12, "QUARTER": 3, "MONTH": 1}
 
 

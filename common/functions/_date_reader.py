@@ -10,7 +10,7 @@ import polars as pl
 from tailrace.common import arrays
 from tailrace.common.arrays import Flags, Ints
 from tailrace.common.functions._calendar import DAY_MS, days_since_sunday, first_days
-from tailrace.common.functions._date_patterns import Token, names_of, tokens_of
+from tailrace.common.functions._date_patterns import DEFAULT_PATTERN, Token, names_of, tokens_of
 from tailrace.common.zones import Zone
 
 _ABSENT = -1
@@ -168,12 +168,17 @@ def _within_eighty_years(years: Ints) -> Ints:
 
 
 _SQL_FORM = r"^\s*(\d{4}-\d\d?-\d\d?)(?: (\d\d?):(\d\d?):(\d\d?)(?:\.(\d{1,9}))?)?\s*$"
+_USUAL = {
+    len(pattern): DateReader(pattern, legacy=False)
+    for pattern in ("yyyy-MM-dd", DEFAULT_PATTERN, *(f"{DEFAULT_PATTERN}.{'S' * digits}" for digits in range(1, 10)))
+}
 _PADDED = DateReader("y-M-d H:m:s.SSSSSSSSS", legacy=False)
 
 
-def read_or_guess(reader: DateReader, texts: pl.Series) -> Reading:
+def read_or_guess(reader: DateReader | None, texts: pl.Series) -> Reading:
     """As in Flink, a text that does not fit its pattern is still read if it looks like a SQL date or timestamp."""
-    reading = reader(texts)
+    first_length = int(texts.drop_nulls().head(1).str.len_bytes().sum())
+    reading = (reader or _USUAL.get(first_length, _USUAL[len(DEFAULT_PATTERN)]))(texts)
     rows = np.flatnonzero(~reading.valid & arrays.validity(texts))
     if len(rows):
         padded = texts.gather(rows).str.extract(_SQL_FORM, 0).str.replace(_SQL_FORM, "$1 0$2:0$3:0$4.${5}000000000")

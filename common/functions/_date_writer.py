@@ -130,7 +130,9 @@ class DateWriter:
 
     def _field(self, token: Token, local: Ints) -> NDArray[Any]:
         letter, width, _ = token
-        if letter in _OF_CLOCK:
+        if letter == "F" and not self._legacy:
+            numbers = (FIELDS["DAY"](local // DAY_MS) - 1) % 7 + 1
+        elif letter in _OF_CLOCK:
             length, count, first = _OF_CLOCK[letter]
             counted = local // length - first
             numbers = counted - counted // count * count + first

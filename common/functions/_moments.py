@@ -46,7 +46,7 @@ def ticks_of(milliseconds: pl.Expr, timestamp: DataType) -> pl.Expr:
 def from_millis(milliseconds: pl.Expr, sql_type: DataType) -> pl.Expr:
     """The reverse of `millis`. A TIME wraps around midnight."""
     if sql_type.kind is Kind.DATE:
-        return (milliseconds // DAY_MS).cast(pl.Int32, wrap_numerical=True).cast(pl.Date)
+        return (milliseconds // DAY_MS).cast(pl.Int32, strict=False).cast(pl.Date)
     within = milliseconds % DAY_MS if sql_type.kind is Kind.TIME else milliseconds
     return physical.from_unscaled(ticks_of(within, sql_type), sql_type)
 

@@ -2,8 +2,9 @@
 
 from __future__ import annotations
 
+import contextlib
 import functools
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from typing import Any, TypeAlias
 
 import numpy as np
@@ -11,6 +12,7 @@ import polars as pl
 
 from tailrace.common import arrays, physical
 from tailrace.common.arrays import Ints
+from tailrace.common.errors import SqlError
 from tailrace.common.expressions import Literal
 from tailrace.common.functions.program import Invocation
 
@@ -44,16 +46,38 @@ def once_per_value(step: Step) -> Step:
     return run
 
 
+def each_value(compute: Callable[[Any], Any], dtype: pl.DataType) -> Step:
+    """A step that runs Python on the values of one column that are not NULL."""
+    return once_per_value(
+        lambda column: pl.Series([None if value is None else compute(value) for value in column.to_list()], dtype=dtype)
+    )
+
+
+@contextlib.contextmanager
+def refused_while_planning(fix: str = "") -> Iterator[None]:
+    """For a type rule that tries out a literal pattern, so that no job starts only to fail on it."""
+    try:
+        yield
+    except ValueError as error:
+        raise SqlError(str(error)[:1].upper() + str(error)[1:], fix) from None
+
+
 def per_pattern(
-    call: Invocation, prepare: Callable[..., Step], columns: Sequence[pl.Expr], patterns: Sequence[pl.Expr]
+    call: Invocation,
+    prepare: Callable[..., Step],
+    columns: Sequence[pl.Expr],
+    patterns: Sequence[pl.Expr],
+    for_null: str | None = None,
 ) -> pl.Expr:
     """Run `prepare(*patterns)(*columns)`, where the patterns are the call's last arguments, and nearly always literals.
 
-    If they are not, the rows that share their patterns are computed together. A NULL pattern gives NULL.
+    If they are not, the rows that share their patterns are computed together. A NULL pattern gives NULL, unless
+    `for_null` stands in for it.
     """
     prepared = functools.lru_cache(256)(prepare)
 
     def compute(values: Sequence[Any], rows: Sequence[pl.Series]) -> pl.Series:
+        values = [for_null if value is None else value for value in values]
         if None in values or rows[0].null_count() == len(rows[0]):
             return physical.nulls(call.type, len(rows[0]))
         return prepared(*values)(*rows).cast(physical.dtype(call.type))

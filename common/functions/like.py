@@ -3,18 +3,31 @@
 from __future__ import annotations
 
 import re
+from collections.abc import Callable, Sequence
 
 import polars as pl
 
 from tailrace.common import datatypes as t
-from tailrace.common.functions._repeats import Step, per_pattern
+from tailrace.common.expressions import Expr, Literal
+from tailrace.common.functions._repeats import Step, per_pattern, refused_while_planning
 from tailrace.common.functions.program import Invocation
 from tailrace.common.functions.registry import function
-from tailrace.common.functions.signatures import TEXT, takes
+from tailrace.common.functions.signatures import TEXT, Signature, TypeRule, takes
 
-_MATCHES = takes(TEXT, TEXT, optional=[TEXT], gives=t.BOOLEAN)
 _NAMED_CLASSES = {"SPACE": " ", "WHITESPACE": r" \t\n\x0b\f\r", "ALPHA": "a-zA-Z", "ALNUM": "a-zA-Z0-9"}
 _NAMED_CLASSES |= {"UPPER": "A-Z", "LOWER": "a-z", "DIGIT": "0-9"}
+
+
+def _matches(prepare: Callable[..., Step]) -> TypeRule:
+    def rule(args: Sequence[Expr]) -> Signature | None:
+        signature = takes(TEXT, TEXT, optional=[TEXT], gives=t.BOOLEAN)(args)
+        patterns = [arg.value if isinstance(arg, Literal) else None for arg in args[1:]]
+        if signature and None not in patterns:
+            with refused_while_planning():
+                prepare(*patterns)
+        return signature
+
+    return rule
 
 
 def _characters(pattern: str, escape: str | None, escapable: str) -> list[tuple[str, bool]]:
@@ -59,7 +72,9 @@ def _like(pattern: str, escape: str | None = None) -> Step:
     return _matching("".join(_regex_of(*each) for each in characters), pattern)
 
 
-@function("text LIKE pattern [ESCAPE character]", _MATCHES, "% stands for any text, _ for one character.", name="LIKE")
+@function(
+    "text LIKE pattern [ESCAPE character]", _matches(_like), "% stands for any text, _ for one character.", name="LIKE"
+)
 def like(call: Invocation, text: pl.Expr, *pattern: pl.Expr) -> pl.Expr:
     return per_pattern(call, _like, [text], pattern)
 
@@ -67,7 +82,7 @@ def like(call: Invocation, text: pl.Expr, *pattern: pl.Expr) -> pl.Expr:
 def _similar(pattern: str, escape: str | None = None) -> Step:
     parts, depth = [], 0
     for character, escaped in _characters(pattern, escape, "[]()|^-+*_%?{}$.\\"):
-        if not escaped and character in ("[]^-" if depth else "[()|*+?{},"):
+        if not escaped and character in ("[]^-" if depth else "[()|*+?{},."):
             depth += (character == "[") - (character == "]")
             parts.append(character)
         else:
@@ -78,8 +93,8 @@ def _similar(pattern: str, escape: str | None = None) -> Step:
 
 @function(
     "text SIMILAR TO pattern [ESCAPE character]",
-    _MATCHES,
-    "As LIKE, but also with the | * + ? {} () and [] of regular expressions.",
+    _matches(_similar),
+    "As LIKE, but also with the . | * + ? {} () and [] of regular expressions.",
     name="SIMILAR",
 )
 def similar(call: Invocation, text: pl.Expr, *pattern: pl.Expr) -> pl.Expr:

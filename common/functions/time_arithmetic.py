@@ -11,9 +11,9 @@ from tailrace.common import datatypes as t
 from tailrace.common import physical
 from tailrace.common.arrays import Ints
 from tailrace.common.datatypes import DataType, Kind
-from tailrace.common.expressions import Expr
-from tailrace.common.functions._calendar import DAY_MS, UNIT_MILLIS, UNIT_MONTHS, add_months, months_of
-from tailrace.common.functions._moments import MOMENT, from_millis, millis, on_integers, ticks_of
+from tailrace.common.expressions import Expr, symbol
+from tailrace.common.functions._calendar import DAY_MS, UNIT_MILLIS, UNIT_MONTHS, UNIT_NANOS, add_months, months_of
+from tailrace.common.functions._moments import MOMENT, from_millis, millis, nanos_of_second, on_integers, ticks_of
 from tailrace.common.functions.program import Invocation
 from tailrace.common.functions.registry import function
 from tailrace.common.functions.signatures import NUMBER, SYMBOL, Signature, any_of, first_type, takes
@@ -101,18 +101,28 @@ def absolute_interval(call: Invocation, interval: pl.Expr) -> pl.Expr:
     return interval.abs()
 
 
+def _difference_rule(args: Sequence[Expr]) -> Signature | None:
+    nanos = bool(args) and args[0] == symbol("NANOSECOND")
+    signature = takes(SYMBOL, MOMENT, MOMENT, gives=t.BIGINT if nanos else t.INT)(args)
+    kinds = {arg.type.kind for arg in args[1:]} - {Kind.NULL}
+    return signature if len(kinds) < 2 or kinds == {Kind.DATE, Kind.TIMESTAMP} else None
+
+
 @function(
     "TIMESTAMPDIFF(unit, start, end)",
-    takes(SYMBOL, MOMENT, MOMENT, gives=t.INT),
+    _difference_rule,
     "The number of whole units from start to end.",
 )
 def difference(call: Invocation, unit: pl.Expr, start: pl.Expr, end: pl.Expr) -> pl.Expr:
     name, first, last = call.constant(0), millis(start, call.types[1]), millis(end, call.types[2])
     if name in UNIT_MONTHS:
         count = on_integers(call, _months_between, first, last).truncdiv(UNIT_MONTHS[name])
-    else:
+    elif name in UNIT_MILLIS:
         count = (last - first).truncdiv(UNIT_MILLIS[name])
-    return count.cast(pl.Int32, wrap_numerical=True)
+    else:
+        nanos = nanos_of_second(end, call.types[2]) - nanos_of_second(start, call.types[1])
+        count = ((last // 1000 - first // 1000).cast(pl.Int128) * 10**9 + nanos).truncdiv(UNIT_NANOS[name])
+    return count.cast(physical.dtype(call.type), wrap_numerical=True)
 
 
 def _months_between(start: Ints, end: Ints) -> Ints:

@@ -11,10 +11,19 @@ from tailrace.common.arrays import Ints
 from tailrace.common.datatypes import DataType, Kind
 from tailrace.common.errors import SqlError, suggest
 from tailrace.common.expressions import Expr, Literal
-from tailrace.common.functions._calendar import DAY_MS, FIELDS, UNIT_MILLIS, UNIT_MONTHS, first_days, months_of
+from tailrace.common.functions._calendar import (
+    DAY_MS,
+    FIELDS,
+    UNIT_MILLIS,
+    UNIT_MONTHS,
+    UNIT_NANOS,
+    first_days,
+    months_of,
+)
 from tailrace.common.functions._moments import (
     MOMENT,
     MOMENTS,
+    from_millis,
     from_wall_clock,
     millis,
     nanos_of_second,
@@ -27,8 +36,7 @@ from tailrace.common.functions.signatures import SYMBOL, Signature, TypeRule, an
 
 _HAS_FIELDS = any_of(MOMENTS | t.INTERVALS, t.timestamp())
 _CLOCK = {"HOUR": 24, "MINUTE": 60, "SECOND": 60}
-_FRACTIONS = {"MILLISECOND": 10**6, "MICROSECOND": 10**3, "NANOSECOND": 1}
-_TIME_FIELDS = [*_CLOCK, *_FRACTIONS]
+_TIME_FIELDS = [*_CLOCK, *UNIT_NANOS]
 _FIELDS_BY_KIND: dict[Kind, Collection[str]] = {
     Kind.TIME: _TIME_FIELDS,
     Kind.INTERVAL_MONTHS: UNIT_MONTHS,
@@ -59,9 +67,9 @@ def _field(call: Invocation, name: str, value: pl.Expr) -> pl.Expr:
     if source.kind in t.INTERVALS:
         return _interval_field(name, value.cast(pl.Int64).abs()) * value.sign()
     if name == "EPOCH":
-        return millis(value, source) // 1000
-    if name in _FRACTIONS:
-        return nanos_of_second(value, source) // _FRACTIONS[name]
+        return wall_clock(call, value, source).truncdiv(1000)
+    if name in UNIT_NANOS:
+        return nanos_of_second(value, source) // UNIT_NANOS[name]
     local = wall_clock(call, value, source)
     if name in _CLOCK:
         return local // UNIT_MILLIS[name] % _CLOCK[name]
@@ -73,8 +81,8 @@ def _interval_field(name: str, length: pl.Expr) -> pl.Expr:
         return (length % 12 - 1).truncdiv(3) + 1
     if name in UNIT_MONTHS:
         return length % 12 if name == "MONTH" else length // UNIT_MONTHS[name]
-    if name in _FRACTIONS:
-        return length % 1000 * (10**6 // _FRACTIONS[name])
+    if name in UNIT_NANOS:
+        return length % 1000 * (10**6 // UNIT_NANOS[name])
     count = length // UNIT_MILLIS["SECOND" if name == "EPOCH" else name]
     return count % _CLOCK[name] if name in _CLOCK else count
 
@@ -121,11 +129,16 @@ def _period_start(unit: str, periods_later: int) -> Callable[[Ints], Ints]:
 
 
 def _rounded(call: Invocation, moment: pl.Expr, *, up: bool) -> pl.Expr:
+    """To round up is to step back by a millisecond, round down, and go on to the next unit."""
     unit, local = call.constant(1), wall_clock(call, moment, call.type)
+    inside = local - int(up)
     if unit in UNIT_MONTHS:
-        return from_wall_clock(call, on_integers(call, _period_start(unit, up), local // DAY_MS) * DAY_MS, call.type)
-    length = UNIT_MILLIS[unit]
-    rounded = local + (_SUNDAY_MS - local) % length if up else local - (local - _SUNDAY_MS) % length
+        rounded = on_integers(call, _period_start(unit, up), inside // DAY_MS) * DAY_MS
+    else:
+        rounded = inside - (inside - _SUNDAY_MS) % UNIT_MILLIS[unit] + up * UNIT_MILLIS[unit]
+    if call.type.kind is Kind.TIMESTAMP_LTZ and UNIT_MILLIS.get(unit, DAY_MS) < DAY_MS:
+        # A time in a repeated hour must stay in its own pass through it.
+        return from_millis(millis(moment, call.type) + rounded - local, call.type)
     return from_wall_clock(call, rounded, call.type)
 
 

@@ -16,14 +16,26 @@ from tailrace.common.functions._calendar import DAY_MS
 from tailrace.common.functions._date_patterns import DEFAULT_PATTERN, tokens_of
 from tailrace.common.functions._date_reader import DateReader, Reading, read_or_guess
 from tailrace.common.functions._date_writer import DateWriter
-from tailrace.common.functions._moments import FIRST_MS, LAST_MS, millis, nanos_of_second, ticks_of
-from tailrace.common.functions._repeats import Step, per_pattern
+from tailrace.common.functions._moments import FIRST_MS, LAST_MS, millis, nanos_of_second
+from tailrace.common.functions._repeats import Step, per_pattern, refused_while_planning
+from tailrace.common.functions.cast_times import moment_of
 from tailrace.common.functions.program import Invocation
 from tailrace.common.functions.registry import function
-from tailrace.common.functions.signatures import INTEGER, NUMBER, TEXT, Signature, TypeRule, any_of, cast_from, takes
+from tailrace.common.functions.signatures import (
+    AS_BIGINT,
+    INTEGER,
+    NUMBER,
+    TEXT,
+    Signature,
+    TypeRule,
+    any_of,
+    takes,
+)
 from tailrace.common.zones import Zone
 
 _UTC = Zone.named("UTC")
+_JAVA_ZONES = {"PST": "America/Los_Angeles", "CST": "America/Chicago", "IST": "Asia/Kolkata", "JST": "Asia/Tokyo"}
+_JAVA_ZONES |= {"CTT": "Asia/Shanghai", "AET": "Australia/Sydney", "ECT": "Europe/Paris", "BET": "America/Sao_Paulo"}
 _LEGACY_DEFAULT = DateReader(DEFAULT_PATTERN, legacy=True)
 _DATED = any_of(t.TIMESTAMPS | {Kind.DATE}, t.timestamp())
 
@@ -34,10 +46,8 @@ def _with_pattern(rule: TypeRule, *, legacy: bool) -> TypeRule:
     def checked(args: Sequence[Expr]) -> Signature | None:
         signature = rule(args)
         if signature and len(args) > 1 and isinstance(args[1], Literal):
-            try:
+            with refused_while_planning(f"Write it as in '{DEFAULT_PATTERN}'."):
                 tokens_of(args[1].value or "", legacy=legacy)
-            except ValueError as error:
-                raise SqlError(f"T{str(error)[1:]}", f"Write it as in '{DEFAULT_PATTERN}'.") from None
         return signature
 
     return checked
@@ -45,7 +55,7 @@ def _with_pattern(rule: TypeRule, *, legacy: bool) -> TypeRule:
 
 def _zone_named(name: str) -> Zone:
     try:
-        return Zone.named(name)
+        return Zone.named(_JAVA_ZONES.get(name, name))
     except ValueError as error:
         raise ValueError(f"'{name}' is not {error}.") from None
 
@@ -83,7 +93,7 @@ def reformat(call: Invocation, text: pl.Expr, pattern: pl.Expr) -> pl.Expr:
 
 @function(
     "FROM_UNIXTIME(seconds [, pattern])",
-    _with_pattern(takes(cast_from(t.NUMBERS, t.BIGINT), optional=[TEXT], gives=t.STRING), legacy=True),
+    _with_pattern(takes(AS_BIGINT, optional=[TEXT], gives=t.STRING), legacy=True),
     "Seconds since 1970 as text, in the session's zone.",
     nulls="possible",
 )
@@ -138,16 +148,14 @@ def to_date(call: Invocation, text: pl.Expr, *pattern: pl.Expr) -> pl.Expr:
 
 def _read_timestamps(call: Invocation, pattern: str, zone: Zone) -> Step:
     """An offset in the text is ignored, as in Flink."""
-    reader = DateReader(pattern, legacy=False)
+    reader = None if pattern == DEFAULT_PATTERN else DateReader(pattern, legacy=False)
 
     def read(texts: pl.Series) -> pl.Series:
         reading = read_or_guess(reader, texts)
         instants = arrays.from_numbers(zone.to_instants(reading.local_ms), valid=reading.valid)
         if call.type.precision <= 3:
             return instants
-        step = 10 ** (9 - call.type.precision)
-        rest = pl.Series(reading.nanos // step * step * physical.ticks_per_milli(call.type) // 10**6)
-        return pl.select(physical.from_unscaled(ticks_of(pl.lit(instants), call.type) + rest, call.type)).to_series()
+        return pl.select(moment_of(pl.lit(instants), pl.lit(pl.Series(reading.nanos)), call.type)).to_series()
 
     return read
 
@@ -192,11 +200,12 @@ def _instant_of(number: pl.Expr, source: DataType, digits: int, target: DataType
     ticks_per_milli = physical.ticks_per_milli(target)
     ticks_per_second, kept_per_second = 1000 * ticks_per_milli, 10**target.precision
     if source.kind in t.FLOATS:
-        number = (number.cast(pl.Float64) * 10.0 ** (target.precision - digits)).cast(pl.Int128, strict=False)
+        number = (number.cast(pl.Float64) * 10.0 ** (target.precision - digits)).floor().cast(pl.Int128, strict=False)
         units_per_second = kept_per_second
     else:
-        units_per_second = 10 ** min(digits + source.scale, 26)
-        number = physical.unscaled(number) // 10 ** max(digits + source.scale - 26, 0)
+        units_per_second = 10**digits
+        number = physical.unscaled(number)
+        number = number.truncdiv(pl.lit(10**source.scale, pl.Int128)) if source.scale else number
     first, last = (pl.lit(ms * units_per_second // 1000, pl.Int128) for ms in (FIRST_MS, LAST_MS))
     if units_per_second <= 10**6 and target.precision <= 6 and source.kind in t.INTEGERS:
         number, first, last = number.cast(pl.Int64), first.cast(pl.Int64), last.cast(pl.Int64)

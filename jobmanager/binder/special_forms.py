@@ -9,7 +9,7 @@ from tailrace.common.datatypes import Kind
 from tailrace.common.errors import suggest
 from tailrace.common.expressions import Column, Expr, Literal, literal, symbol, text
 from tailrace.common.functions import call, cast
-from tailrace.common.functions._calendar import DAY_MS, UNIT_MILLIS, UNIT_MONTHS
+from tailrace.common.functions._calendar import DAY_MS, UNIT_MILLIS, UNIT_MONTHS, UNIT_NANOS
 from tailrace.common.plan.node import Time
 from tailrace.jobmanager.binder.function_calls import parts_of
 from tailrace.jobmanager.binder.scope import Scope, binds_call, binds_expression
@@ -103,7 +103,7 @@ def _timestamp_add(scope: Scope, syntax: Syntax) -> Expr:
 @binds_call("TIMESTAMPDIFF")
 def _timestamp_diff(scope: Scope, syntax: Syntax) -> Expr:
     unit, *moments = _arguments(syntax, "unit", "start", "end")
-    return call("TIMESTAMPDIFF", _unit(unit, _UNITS), *scope.bind_all(moments))
+    return call("TIMESTAMPDIFF", _unit(unit, [*_UNITS, *UNIT_NANOS]), *scope.bind_all(moments))
 
 
 @binds_call("CURRENT_WATERMARK")
