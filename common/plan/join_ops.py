@@ -12,7 +12,7 @@ from tailrace.common.errors import SqlError
 from tailrace.common.expressions import TRUE, Expr, columns_in, conjunction
 from tailrace.common.functions import call
 from tailrace.common.plan.aggregation import describe_window
-from tailrace.common.plan.node import Field, Kept, Narrowed, Node, Op, Time, Traits, Window
+from tailrace.common.plan.node import Field, Kept, Narrowed, Node, Op, Time, Traits, Window, inputs_first
 from tailrace.common.rendering import render, render_duration
 
 JoinKind: TypeAlias = Literal["inner", "left", "right", "full", "semi", "anti"]
@@ -164,7 +164,23 @@ class _TimedJoin(BaseJoin, frozen=True):
         return replace(self, times=_renumbered(self.times, left, right))
 
 
-class IntervalJoin(_TimedJoin, frozen=True):
+class _SkewedJoin(_TimedJoin, frozen=True, kw_only=True):
+    skew_ms: int = 0
+    """How far the other time attributes that it emits, which earlier interval joins paired, may lag behind `times`."""
+
+    def narrow(self, node: Node, needed: set[int]) -> Narrowed:
+        narrowed, own = (
+            super().narrow(node, needed),
+            (self.times[LEFT], len(node.inputs[LEFT].fields) + self.times[RIGHT]),
+        )
+        if all(node.fields[index].time is not Time.ROWTIME or self.outputs[index] in own for index in needed):
+            return narrowed
+        earlier = [each.op for each in inputs_first(node.inputs) if isinstance(each.op, IntervalJoin)]
+        skew_ms = sum(max(abs(op.lower_ms), abs(op.upper_ms)) for op in earlier)
+        return narrowed._replace(op=replace(narrowed.op, skew_ms=skew_ms))
+
+
+class IntervalJoin(_SkewedJoin, frozen=True):
     """Pairs rows whose right time, less their left time, lies within the bounds. Both bounds count as inside."""
 
     time: Time
@@ -210,7 +226,7 @@ class WindowJoin(_TimedJoin, frozen=True):
         return True
 
 
-class TemporalJoin(_TimedJoin, frozen=True):
+class TemporalJoin(_SkewedJoin, frozen=True):
     """Pairs each left row with the version of the right row that held at its time."""
 
     primary_key: tuple[int, ...]

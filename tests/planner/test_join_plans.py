@@ -1,5 +1,7 @@
 """Where filters end up, and which operation runs a join."""
 
+from datetime import datetime
+
 import pytest
 
 from tailrace.client.session import Session
@@ -125,3 +127,16 @@ def test_an_update_that_keeps_its_partners_needs_no_update_before(joined, needed
 def test_what_cannot_run_is_refused(query, words):
     with pytest.raises(SqlError, match=words):
         planned(f"SELECT 1 FROM {query}")
+
+
+def test_a_window_on_the_first_of_three_joined_times_loses_no_row():
+    def table(*minutes):
+        rows = [(datetime(2025, 1, 1, 0, minute),) for minute in minutes]
+        return Feed("ts TIMESTAMP(3), WATERMARK FOR ts AS ts", rows)
+
+    query = """
+        SELECT COUNT(*) FROM a
+        JOIN b ON b.ts BETWEEN a.ts AND a.ts + INTERVAL '10' MINUTE
+        JOIN c ON c.ts BETWEEN b.ts AND b.ts + INTERVAL '1' MINUTE
+        GROUP BY TUMBLE(a.ts, INTERVAL '1' MINUTE)"""
+    assert changelog(query, {"a": table(0), "b": table(10), "c": table(8, 9, 11)}) == [("+I", 1)]

@@ -9,7 +9,7 @@ import numpy as np
 from tailrace.common import arrays
 from tailrace.common import datatypes as t
 from tailrace.common.arrays import NO_INTS, Flags, Ints, MutableInts, Smalls
-from tailrace.common.batch import DELETE, UPDATE_BEFORE, Batch
+from tailrace.common.batch import DELETE, END_OF_TIME, START_OF_TIME, UPDATE_BEFORE, Batch
 from tailrace.common.expressions import TRUE
 from tailrace.common.kernels import kernel
 from tailrace.common.plan.join_ops import LEFT, RIGHT, BaseJoin
@@ -158,6 +158,10 @@ class JoinOperator(Operator):
     def kinds_to_emit(self, kinds: Smalls) -> Smalls:
         """Where no -U is wanted, a -D has to stand in: the +U that follows may not have the same partners."""
         return kinds if self.context.vertex.emits_before else np.where(kinds == UPDATE_BEFORE, np.int8(DELETE), kinds)
+
+
+def held_back(watermark: int, delay_ms: int) -> int:
+    return watermark if watermark == END_OF_TIME else max(watermark - delay_ms, START_OF_TIME)
 
 
 def asks_only_for_key(op: BaseJoin) -> bool:

@@ -12,7 +12,7 @@ from tailrace.common.batch import END_OF_TIME, START_OF_TIME, Batch
 from tailrace.common.plan.join_ops import LEFT, IntervalJoin
 from tailrace.common.plan.node import Time
 from tailrace.taskmanager.operators.base import Context, runs
-from tailrace.taskmanager.operators.joins.base import JoinOperator
+from tailrace.taskmanager.operators.joins.base import JoinOperator, held_back
 from tailrace.taskmanager.operators.joins.columns import ArrivingRows, Half
 from tailrace.taskmanager.operators.joins.pairs import NEVER, Within
 
@@ -63,9 +63,7 @@ class JoinIntervals(JoinOperator):
         return () if self._by_clock and watermark < END_OF_TIME else self._expire(watermark)
 
     def output_watermark(self, watermark: int) -> int:
-        if self._by_clock or watermark == END_OF_TIME:
-            return watermark
-        return max(watermark - max(0, *self._reach_ms) - 1, START_OF_TIME)
+        return watermark if self._by_clock else held_back(watermark, max(0, *self._reach_ms) + self._op.skew_ms + 1)
 
     def wake_at_ms(self) -> int:
         earliest = min(each.deadlines.earliest() for each in self.sides) if self._by_clock else END_OF_TIME

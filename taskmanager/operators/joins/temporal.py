@@ -12,7 +12,7 @@ from tailrace.common.batch import BATCH_ROWS, DELETE, UPDATE_BEFORE, Batch
 from tailrace.common.kernels import kernel
 from tailrace.common.plan.join_ops import LEFT, RIGHT, TemporalJoin
 from tailrace.taskmanager.operators.base import Context, runs
-from tailrace.taskmanager.operators.joins.base import JoinOperator
+from tailrace.taskmanager.operators.joins.base import JoinOperator, held_back
 from tailrace.taskmanager.operators.joins.columns import Half
 from tailrace.taskmanager.state import Numbers, distinct_slots
 from tailrace.taskmanager.state.lists import NONE
@@ -67,6 +67,9 @@ class JoinVersions(JoinOperator):
         in_force = in_force[in_force != NONE]
         right.lists.move_to_front(in_force)
         self.discard(rows, np.setdiff1d(versions, in_force, assume_unique=True))
+
+    def output_watermark(self, watermark: int) -> int:
+        return held_back(watermark, self._op.skew_ms)
 
     def _with_those_in_force(self, new_versions: Ints, asked_keys: Ints) -> Ints:
         """All versions behind the watermark of the keys that are changed or asked for, in order of time."""
