@@ -5,6 +5,7 @@ from __future__ import annotations
 import contextlib
 import json
 from collections.abc import Sequence
+from dataclasses import replace
 
 import polars as pl
 
@@ -78,7 +79,7 @@ def _object_by_row(
     """For keys that may vary or repeat: by way of a map."""
     size = len(reached)
     texts = Elements.across(*(writer.joined(value, size) for value in values))
-    entries = texts.with_values(arrays.struct_of([Elements.across(*keys).values, texts.values]))
+    entries = replace(texts, values=arrays.struct_of([Elements.across(*keys).values, texts.values]))
     entries = entries.where(reached[texts.rows] & (arrays.validity(texts.values) | (not omit_nulls)))
     return writer.joined(writer.Writer().value(to_maps(entries), t.map_of(t.STRING, VARIANT)), size)
 

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Sequence
+from typing import Any
 
 import polars as pl
 
@@ -105,6 +106,7 @@ def json_query(call: Invocation, text: pl.Expr, *_: pl.Expr) -> pl.Expr:
     dtype = physical.dtype(call.type)
 
     def query(each: str | None) -> tuple[int | None, str | list[str | None] | None]:
+        found: Any
         outcome, found = (None, None) if each is None else search.search_text(each, path)
         if found is not None and (wrapper == "UNCONDITIONAL" or (wrapper == "CONDITIONAL" and outcome != ARRAY)):
             outcome, found = ARRAY, [found]

@@ -27,12 +27,24 @@ class _Plain(Decimal):
         return f"{self:f}".rstrip("0").removesuffix(".") if self else "0"
 
 
-def parse(text: str, fraction: Callable[[str], Any] = Decimal, unique_keys: bool = False) -> Any:
+def _exact(number: str) -> Decimal | float:
+    try:
+        return Decimal(number)
+    except ArithmeticError:  # Its exponent is absurd.
+        return float(number)
+
+
+def _integer(digits: str) -> int | Decimal:
+    """Python refuses to make an int of thousands of digits."""
+    return int(digits) if len(digits) < 100 else Decimal(digits)
+
+
+def parse(text: str, fraction: Callable[[str], Any] = _exact, unique_keys: bool = False) -> Any:
     """The first value of a text: Flink's functions look no further. Raises ValueError if it starts with none."""
     text = text.lstrip(_SPACES)
     try:
         document, end = _decoder(fraction, unique_keys).raw_decode(text)
-    except (RecursionError, ArithmeticError, ValueError) as error:
+    except (RecursionError, ValueError) as error:
         raise ValueError(f"{text[:200]!r} is not valid JSON: {error}.") from None
     if not isinstance(document, dict | list | str) and text[end : end + 1] not in _SPACES:
         raise ValueError(f"{text[:200]!r} is not valid JSON.")
@@ -48,7 +60,10 @@ def parse(text: str, fraction: Callable[[str], Any] = Decimal, unique_keys: bool
 @functools.cache
 def _decoder(fraction: Callable[[str], Any], unique_keys: bool) -> json.JSONDecoder:
     return json.JSONDecoder(
-        parse_float=fraction, parse_constant=_refuse, object_pairs_hook=_without_repeats if unique_keys else None
+        parse_float=fraction,
+        parse_int=_integer,
+        parse_constant=_refuse,
+        object_pairs_hook=_without_repeats if unique_keys else None,
     )
 
 
@@ -119,9 +134,7 @@ def usual_numbers(numbers: pl.Series) -> pl.Series:
     """The texts of numbers as Java's BigDecimal prints them. That changes only exponents, tiny numbers and -0."""
     rows = numbers.str.contains(r"[eE]|^-?0\.0{6}|^-[0.]+$").arg_true()
     return (
-        numbers.clone().scatter(rows, [_decimal(Decimal(each)) for each in numbers.gather(rows)])
-        if len(rows)
-        else numbers
+        numbers.clone().scatter(rows, [dump(_exact(each)) for each in numbers.gather(rows)]) if len(rows) else numbers
     )
 
 

@@ -95,7 +95,8 @@ class Fragments:
         offsets, data, odd = scanner.plain_texts(self.data, self.spans, self.kinds)
         texts = arrays.from_buffers(pa.large_string(), len(self), self.present, offsets, data)
         if (rows := np.flatnonzero(odd)).size:
-            texts = texts.scatter(rows, [_respelt(text) for text in texts.gather(rows)])
+            respelt = [documents.dump(documents.parse(text, float), sort_keys=False) for text in texts.gather(rows)]
+            texts = texts.scatter(rows, respelt)
         return texts
 
     def sources(self) -> pl.Series:
@@ -108,10 +109,3 @@ class Fragments:
         quoted = self.kinds[row] in (STRING, ESCAPED)
         start, end = self.spans[2 * row] - quoted, self.spans[2 * row + 1] + quoted
         return self.data[start : min(end, start + 200)].tobytes().decode(errors="ignore").rstrip()
-
-
-def _respelt(text: str) -> str:
-    try:
-        return documents.dump(documents.parse(text, float), sort_keys=False)
-    except ValueError:  # An integer of thousands of digits.
-        return text

@@ -51,8 +51,8 @@ def _guard(write: Write, rows: Node, traits: Mapping[Node, Traits], shared: Set[
         others_want_before |= origin in shared
     if len(origin.inputs) > 1:  # The +U of a join may find no partner.
         return DeleteUpdateBefore(key) if others_want_before else None
-    sends_before_unasked = not origin.inputs or origin.op.shuffle_keys(0) is None
-    return DropUpdateBefore(key) if others_want_before or sends_before_unasked else None
+    # A source sends its -U rows unasked.
+    return DropUpdateBefore(key) if others_want_before or not origin.inputs else None
 
 
 def _unstable_columns(rows: Node) -> set[int]:

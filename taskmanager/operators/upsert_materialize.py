@@ -15,7 +15,7 @@ from tailrace.common.datatypes import DataType
 from tailrace.common.kernels import kernel
 from tailrace.common.plan.keyed_changes import UpsertMaterialize
 from tailrace.taskmanager.operators.base import Context, Operator, runs
-from tailrace.taskmanager.state import Bag, KeyedState, Lists, Numbers, Part, Values, distinct_slots
+from tailrace.taskmanager.state import KeyedState, Lists, Numbers, Part, Values, distinct_slots
 from tailrace.taskmanager.state.lists import NONE, _join
 
 
@@ -80,7 +80,9 @@ class _Claims(Part):
         return arrays.lists_of(arrays.struct_of([*self._rows.take(entries), self._copies.export(entries)]), lengths)
 
     def merge(self, slots: Ints, exported: pl.Series) -> None:
-        self.apply(*Bag.unpack(slots, exported))
+        elements, lengths = arrays.elements_of(exported)
+        *columns, copies = arrays.fields_of(elements)
+        self.apply(slots.repeat(lengths), columns, arrays.integers(copies))
 
 
 @kernel

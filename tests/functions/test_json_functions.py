@@ -37,7 +37,8 @@ def test_a_value_that_does_not_convert_is_an_error():
 
 
 def test_rows_that_do_not_reach_a_call_cannot_fail_it():
-    query = "SELECT CASE WHEN s IS JSON THEN JSON_OBJECT(s VALUE JSON(s), 'k' VALUE JSON_VALUE(s, '$' ERROR ON ERROR)) END FROM t"
+    built = "JSON_OBJECT(s VALUE JSON(s), 'k' VALUE JSON_VALUE(s, '$' ERROR ON ERROR))"
+    query = f"SELECT CASE WHEN s IS JSON THEN {built} END FROM t"
     assert changelog(query, {"t": Feed("s STRING", [("7",), ("{",), (None,)])}, seed=0) == [
         ("+I", '{"7":7,"k":"7"}'),
         ("+I", None),

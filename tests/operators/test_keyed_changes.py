@@ -114,7 +114,7 @@ def test_a_retraction_finds_its_row_despite_a_random_column(written):
         ("SELECT k, MAX(v) FROM t GROUP BY k", []),
         ("SELECT k, v FROM t", ["DropUpdateBefore"]),
         ("SELECT k, v FROM t WHERE k > 1", ["DropUpdateBefore"]),
-        ("SELECT k, v FROM t WHERE v = 'a'", ["DeleteUpdateBefore"]),
+        ("SELECT k, v FROM t WHERE v <> 'a'", ["DeleteUpdateBefore"]),
         ("SELECT k, MAX(v) FROM t GROUP BY k HAVING MAX(v) <> 'b'", ["DeleteUpdateBefore"]),
         ("SELECT k + 1, v FROM t", ["UpsertMaterialize"]),
         ("SELECT t.k, u.v FROM t JOIN (SELECT v FROM t GROUP BY v) u ON t.v = u.v", ["UpsertMaterialize"]),

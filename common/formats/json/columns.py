@@ -15,6 +15,7 @@ from tailrace.common.datatypes import DataType, Kind
 from tailrace.common.formats import BadRecord, _fields
 from tailrace.common.formats._text_values import EXAMPLES, parse_values
 from tailrace.common.formats.json.settings import FAIL_ON_MISSING, IGNORE_ERRORS, TIMESTAMPS, Settings
+from tailrace.common.functions._lists import Elements, to_maps
 from tailrace.common.json_text import documents
 from tailrace.common.json_text.fragments import Fragments
 from tailrace.common.json_text.tokens import ARRAY, ESCAPED, FALSE, MINUS, MISSING, NUMBER, OBJECT, PLUS, STRING, TRUE
@@ -102,10 +103,7 @@ class ColumnReader:
         keys, items, counts = values.entries()
         owners = np.arange(len(values)).repeat(counts)
         entries = [keys.texts(), self._column(items, Field(f"{field.name}[]", children[1]), lines[owners])]
-        last = pl.DataFrame({"map": owners, "key": entries[0]}).select(pl.struct("map", "key").is_last_distinct())
-        kept = np.flatnonzero(arrays.truths(last.to_series()))
-        counts = np.bincount(owners[kept], minlength=len(values))
-        return arrays.lists_of(arrays.struct_of(arrays.gather(entries, kept)), counts, values.kinds == OBJECT)
+        return to_maps(Elements(arrays.struct_of(entries), owners, values.kinds == OBJECT))
 
     def _booleans(self, values: Fragments, field: Field) -> pl.Series:
         """In Flink all that is not true is false, even 1."""
@@ -122,8 +120,9 @@ class ColumnReader:
         data, starts, ends = values.data, values.spans[::2], values.spans[1::2]
         sign = data[ends - 6]
         zoned = (data[ends - 1] == ord("Z")) | (((sign == PLUS) | (sign == MINUS)) & (ends - starts > 21))
-        separated: Flags = data[starts + 10] == ord(self._settings.before_time)
-        return (separated & (zoned == (target.kind is Kind.TIMESTAMP_LTZ))) | (values.kinds == ESCAPED)
+        separated = data[starts + 10] == ord(self._settings.before_time)
+        spelt: Flags = (separated & (zoned == (target.kind is Kind.TIMESTAMP_LTZ))) | (values.kinds == ESCAPED)
+        return spelt
 
     def _reject(self, bad: Flags, values: Fragments, field: Field, lines: Ints) -> None:
         if not bad.any():
