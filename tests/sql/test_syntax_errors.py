@@ -19,7 +19,7 @@ from tailrace.jobmanager.sql import parse_statement
         ('SELECT "a" FROM t', "1:8", "double quotes", "`name`"),
         ("SELECT 1 /* never", "1:10", "never closed", "*/"),
         ("CREATE TABLE t (\n  a INT,\n  order INT)", "3:3", "`order` cannot stand here", "backticks"),
-        ("CREATE TABLE t (a INT\n  b INT)", "2:3", "`b` cannot stand here", "`,`"),
+        ("CREATE TABLE t (a INT\n  b INT)", "2:3", "`b` cannot stand here", "A comma"),
         ("SELECT 1;\nSELECT 2", "2:1", "Only one statement", "one call for each"),
     ],
 )
