@@ -18,7 +18,7 @@ def as_decimal(exact: DataType) -> DataType:
 
 
 def common_type(types: Iterable[DataType]) -> DataType | None:
-    """The narrowest type that all of these widen to, as for the branches of a CASE or a UNION."""
+    """The narrowest type that all of these widen to, as for a comparison or COALESCE."""
     result, *others = dict.fromkeys(types)
     for other in others:
         wider = _wider(result, other)
@@ -26,6 +26,16 @@ def common_type(types: Iterable[DataType]) -> DataType | None:
             return None
         result = wider.or_null(result.nullable or other.nullable)
     return result
+
+
+def result_type(types: Iterable[DataType]) -> DataType | None:
+    """The type of a sum, a CASE or a UNION. It is the common type, but in Flink a FLOAT absorbs DOUBLEs after it."""
+    given = list(types)
+    shared = common_type(given)
+    first = next((each for each in given if each.kind in t.FLOATS), None)
+    if shared and first and all(each.kind is not Kind.DECIMAL for each in given):
+        return first.or_null(shared.nullable)
+    return shared
 
 
 def _wider(a: DataType, b: DataType) -> DataType | None:

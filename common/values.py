@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import datetime
+import decimal
 import itertools
 from collections.abc import Sequence
 from typing import Any
@@ -17,6 +18,8 @@ from tailrace.common.datatypes import DataType, Kind
 from tailrace.common.row import Row, RowKind, make_row
 
 _ROW_KINDS = list(RowKind)
+_NUMBER = decimal.Decimal | int | float
+_HALF_UP = decimal.Context(decimal.MAX_PREC, decimal.ROUND_HALF_UP)
 
 
 def to_rows(batch: Batch, types: Sequence[DataType], names: list[str] | None = None) -> list[Row]:
@@ -74,7 +77,20 @@ def from_python(values: Sequence[Any], sql_type: DataType) -> pl.Series:
         return pl.select(
             physical.from_unscaled(micros * physical.ticks_per_milli(sql_type) // 1000, sql_type)
         ).to_series()
+    if kind is Kind.DECIMAL:
+        values = [None if value is None else _fitted(value, sql_type) for value in values]
     return pl.Series(values=values, dtype=physical.dtype(sql_type))
+
+
+def _fitted(number: Any, target: DataType) -> decimal.Decimal | None:
+    """As in Flink, it rounds half up and is NULL if too large. Polars would round half to even."""
+    exact = (
+        decimal.Decimal(str(number) if isinstance(number, float) else number) if isinstance(number, _NUMBER) else None
+    )
+    if exact is None or not exact.is_finite():
+        raise TypeError(f"{number!r} is not a {target.bare()}")
+    rounded = _HALF_UP.quantize(exact, decimal.Decimal(1).scaleb(-target.scale))
+    return rounded if rounded.copy_abs() < 10 ** (target.precision - target.scale) else None
 
 
 def _or_none(values: list[Any], column: pl.Series) -> list[Any]:

@@ -7,7 +7,7 @@ from collections.abc import Sequence
 import polars as pl
 
 from tailrace.common import datatypes as t
-from tailrace.common.coercion import common_type
+from tailrace.common.coercion import result_type
 from tailrace.common.datatypes import Kind
 from tailrace.common.expressions import Expr
 from tailrace.common.functions.program import Invocation
@@ -16,7 +16,7 @@ from tailrace.common.functions.signatures import NUMBER, Signature, first_type, 
 
 
 def _binary(args: Sequence[Expr]) -> Signature | None:
-    shared = common_type(arg.type for arg in args) if len(args) == 2 else None
+    shared = result_type(arg.type for arg in args) if len(args) == 2 else None
     if shared is None or shared.kind not in t.NUMBERS - {Kind.DECIMAL}:
         return None
     return Signature([shared, shared], shared)

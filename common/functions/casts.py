@@ -13,13 +13,14 @@ from tailrace.common.coercion import castable
 from tailrace.common.config import LEGACY_CAST
 from tailrace.common.datatypes import DataType, Kind
 from tailrace.common.errors import SqlError
-from tailrace.common.expressions import Expr
+from tailrace.common.expressions import Column, Expr
 from tailrace.common.functions import cast_from_text, cast_nested, cast_times, cast_to_text
 from tailrace.common.functions.arithmetic import exact_quotient
+from tailrace.common.functions.calls import cast
 from tailrace.common.functions.decimals import decimal_or_null, digits_of, power_of_ten, rescaled
 from tailrace.common.functions.program import Invocation
 from tailrace.common.functions.registry import function
-from tailrace.common.functions.rounding import rounded_digits
+from tailrace.common.functions.rounding import EXACT_POWERS, rounded_digits
 from tailrace.common.functions.signatures import ANY, BOOLEAN, Signature, takes
 
 _LONG_DIGITS = 18
@@ -39,6 +40,8 @@ def _rule(args: Sequence[Expr]) -> Signature | None:
         raise SqlError(
             f"{source.bare()} cannot be cast to {target.bare()}.", "Use UNIX_TIMESTAMP(CAST(timestamp AS STRING))."
         )
+    for part in source.children if target.kind in t.TEXTS else ():
+        cast(Column(0, part), t.STRING)  # Refuses a part that has no text.
     return Signature([source, target], target) if castable(source, target) else None
 
 
@@ -99,7 +102,7 @@ def _converted(call: Invocation, value: pl.Expr, source: DataType, target: DataT
             return _double_as_decimal(call, value.cast(pl.Float64), target)
         return rescaled(call, value, source, target)
     if source.kind is Kind.DECIMAL:
-        value = _decimal_as_double(value, source) if target.kind in t.FLOATS else _whole_part(value, source)
+        value = _decimal_as_double(call, value, source) if target.kind in t.FLOATS else _whole_part(value, source)
     elif source.kind in t.FLOATS and target.kind in (Kind.TINYINT, Kind.SMALLINT):
         value = value.cast(pl.Int32, wrap_numerical=True)
     # As in Java, integers wrap and floats stop at the ends of the range.
@@ -111,10 +114,13 @@ def _whole_part(decimal: pl.Expr, source: DataType) -> pl.Expr:
     return digits.abs() // power_of_ten(source.scale) * digits.sign()
 
 
-def _decimal_as_double(decimal: pl.Expr, source: DataType) -> pl.Expr:
-    if source.precision > _LONG_DIGITS:
-        return decimal.cast(pl.Float64)
-    return exact_quotient(digits_of(decimal).cast(pl.Int64).cast(pl.Float64), pl.lit(10.0**source.scale))
+def _decimal_as_double(call: Invocation, decimal: pl.Expr, source: DataType) -> pl.Expr:
+    digits = digits_of(decimal)
+    quick = exact_quotient(call.pin(digits.cast(pl.Int64, strict=False).cast(pl.Float64)), pl.lit(10.0**source.scale))
+    if source.precision <= _LONG_DIGITS:
+        return quick
+    rounded_twice = (digits.abs() > 2**53) | (source.scale > EXACT_POWERS)
+    return call.patch(quick, rounded_twice, lambda column: column.cast(pl.Float64), decimal)
 
 
 def _double_as_decimal(call: Invocation, value: pl.Expr, target: DataType) -> pl.Expr:

@@ -9,7 +9,7 @@ from msgspec.structs import replace
 
 from tailrace.common import arrays
 from tailrace.common import datatypes as t
-from tailrace.common.coercion import common_type
+from tailrace.common.coercion import common_type, result_type
 from tailrace.common.datatypes import Kind
 from tailrace.common.errors import SqlError
 from tailrace.common.expressions import Expr, Literal
@@ -32,7 +32,7 @@ def row(call: Invocation, *fields: pl.Expr) -> pl.Expr:
 
 
 def _array_rule(args: Sequence[Expr]) -> Signature | None:
-    element = common_type(arg.type for arg in args) if args else None
+    element = result_type(arg.type for arg in args) if args else None
     return element and Signature([element] * len(args), t.array(element))
 
 
@@ -62,13 +62,13 @@ def map_of(call: Invocation, *parts: pl.Expr) -> pl.Expr:
 
 
 def _field_rule(args: Sequence[Expr]) -> Signature | None:
-    match args:
-        case [whole, Literal(int(index)) as position] if whole.type.kind is Kind.ROW and index in range(
-            len(whole.type.children)
-        ):
-            field = whole.type.children[index]
-            return Signature([whole.type, position.type], field.or_null(field.nullable or whole.type.nullable))
-    return None
+    if len(args) != 2 or args[0].type.kind is not Kind.ROW or args[1].type.kind is not Kind.INT:
+        return None
+    whole, index = args[0].type, args[1]
+    if not isinstance(index, Literal) or index.value not in range(len(whole.children)):
+        return None
+    part = whole.children[index.value]
+    return Signature([whole, t.INT], part.or_null(part.nullable or whole.nullable))
 
 
 @function("row.field", _field_rule, "A field of a row.", name="FIELD", nulls="by rule")

@@ -7,10 +7,9 @@ from collections.abc import Sequence
 import polars as pl
 
 from tailrace.common import datatypes as t
-from tailrace.common.coercion import common_type
+from tailrace.common.coercion import common_type, result_type
 from tailrace.common.expressions import Expr
 from tailrace.common.functions import calls
-from tailrace.common.functions.comparison import comparable
 from tailrace.common.functions.program import Invocation
 from tailrace.common.functions.registry import function
 from tailrace.common.functions.signatures import ANY, BOOLEAN, Signature, takes
@@ -61,7 +60,7 @@ def is_false(call: Invocation, value: pl.Expr) -> pl.Expr:
 
 def _case_rule(args: Sequence[Expr]) -> Signature | None:
     """The arguments are condition, result, condition, result, ..., and the result of ELSE."""
-    result = common_type(arg.type for arg in (*args[1::2], args[-1])) if len(args) % 2 else None
+    result = result_type(arg.type for arg in (*args[1::2], args[-1])) if len(args) % 2 else None
     if result is None or not all(BOOLEAN(condition.type) for condition in args[:-1:2]):
         return None
     return Signature([t.BOOLEAN, result] * (len(args) // 2) + [result], result)
@@ -119,7 +118,7 @@ def coalesce(call: Invocation) -> pl.Expr:
 
 
 def _nullif_rule(args: Sequence[Expr]) -> Signature | None:
-    return Signature([arg.type for arg in args], args[0].type) if len(args) == 2 and comparable(args) else None
+    return Signature([arg.type for arg in args], args[0].type) if len(args) == 2 and calls.call("=", *args) else None
 
 
 @function("NULLIF(a, b)", _nullif_rule, "NULL if a equals b, else a.", nulls="possible", lazy=True)

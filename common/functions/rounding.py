@@ -22,7 +22,7 @@ from tailrace.common.functions.program import Invocation
 from tailrace.common.functions.registry import function
 from tailrace.common.functions.signatures import NUMBER, Signature, cast_from, first_type, takes
 
-_EXACT_POWERS = 22  # The greatest power of ten that a double holds exactly.
+EXACT_POWERS = 22  # The greatest power of ten that a double holds exactly.
 _SURE_BELOW = 1e14  # Numbers of up to 15 digits all have doubles of their own.
 _MOST_PLACES = 400  # No double has a digit further from the point.
 _WITH_PLACES = takes(NUMBER, optional=[cast_from(t.INTEGERS, t.INT)], gives=first_type)
@@ -30,10 +30,10 @@ _WITH_PLACES = takes(NUMBER, optional=[cast_from(t.INTEGERS, t.INT)], gives=firs
 
 def rounded_digits(call: Invocation, value: pl.Expr, places: int, *, cut: bool = False) -> tuple[pl.Expr, pl.Expr]:
     """A double times 10^places as a whole number, and the rows where that is not sure to be right."""
-    size, unit = value.abs(), pl.lit(10.0 ** min(max(places, 0), _EXACT_POWERS))
+    size, unit = value.abs(), pl.lit(10.0 ** min(max(places, 0), EXACT_POWERS))
     near = call.pin((size * unit + (0.5 if cut else 0)).floor())
     whole = near - (size < exact_quotient(near, unit)) if cut else near + (size >= exact_quotient(near + 0.5, unit))
-    unsure = value.is_finite() & ((near >= _SURE_BELOW) | (not 0 <= places <= _EXACT_POWERS))
+    unsure = value.is_finite() & ((near >= _SURE_BELOW) | (not 0 <= places <= EXACT_POWERS))
     return whole * value.sign(), unsure
 
 
@@ -90,7 +90,7 @@ def _float_to_places(call: Invocation, value: pl.Expr, places: int) -> pl.Expr:
         return pl.Series([float(context.quantize(decimal.Decimal(repr(each)), unit)) for each in doubles.to_list()])
 
     whole, unsure = rounded_digits(call, value, places, cut=cut)
-    quick = exact_quotient(call.pin(whole), pl.lit(10.0 ** min(places, _EXACT_POWERS)))
+    quick = exact_quotient(call.pin(whole), pl.lit(10.0 ** min(places, EXACT_POWERS)))
     result = call.patch(quick, unsure, slowly, value)
     return pl.when(result == 0).then(0.0).otherwise(result)  # A decimal number has no -0.
 
