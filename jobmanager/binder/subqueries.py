@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 
 from tailrace.common import datatypes as t
 from tailrace.common.expressions import FALSE, TRUE, Call, Column, Expr, Outer, conjunction, literal, rewrite, text
@@ -63,11 +63,13 @@ class Subquery:
             return self._join(self.rows, "left")[0]
         value = self.rows.column(0)
         accumulations = [_ROW_COUNT, Accumulation("max", value.type.or_null(), (value,))]
-        several = call(">", Column(0, _COUNT), literal(1, t.BIGINT))
-        results = self._join(
-            self._summary(self.rows, accumulations, [Column(1, value.type.or_null()), several]), "left"
+        results = {
+            "value": Column(1, value.type.or_null()),
+            "several": call(">", Column(0, _COUNT), literal(1, _COUNT)),
+        }
+        return call(
+            "SINGLE VALUE", *self._join(self._summary(self.rows, accumulations, results), "left"), text(self._at)
         )
-        return call("SINGLE VALUE", *results, text(self._at))
 
     def _comparisons(self) -> list[Expr]:
         """Over the subquery's rows: one for each value."""
@@ -98,24 +100,27 @@ class Subquery:
         outer, inner = _operands(test)
         extreme = inner.type.or_null()
         names = {"<": ["max"], ">": ["min"]}.get(self.operator.rstrip("="), ["min", "max"])
+        # NaN sorts last, but it is neither less nor greater than anything.
+        counted = call("=", inner, inner) if extreme.kind in t.FLOATS and self.operator != "<>" else TRUE
         accumulations = [_ROW_COUNT, Accumulation("count", _COUNT, (inner,))]
-        accumulations += [Accumulation(name, extreme, (inner,)) for name in names]
-        results = [
-            call(">", Column(0, _COUNT), Column(1, _COUNT)),
-            *(Column(2 + i, extreme) for i in range(len(names))),
-        ]
+        accumulations += [Accumulation(name, extreme, (inner,), counted) for name in names]
+        results = {"has_null": call(">", Column(0, _COUNT), Column(1, _COUNT))}
+        results |= {name: Column(index, extreme) for index, name in enumerate(names, 2)}
         has_null, *extremes = self._join(self._summary(self.rows, accumulations, results), "left")
-        holds = [call(self.operator, rewrite(outer, _from_outside), each) for each in extremes]
-        return call("CASE", call("IS NULL", has_null), FALSE, call("OR", *holds, call("AND", has_null, _UNKNOWN)))
+
+        tested = rewrite(outer, _from_outside)
+        holds = _any_of([call(self.operator, tested, each) for each in extremes])
+        in_doubt = call("OR", has_null, call("IS NULL", tested))
+        return call("CASE", call("IS NULL", has_null), FALSE, holds, TRUE, in_doubt, _UNKNOWN, FALSE)
 
     def _exists(self, rows: Node) -> Expr:
-        (mark,) = self._join(project(self._summary(rows, [], []), [TRUE], ["exists"]), "left")
+        (mark,) = self._join(project(self._summary(rows, [], {}), [TRUE], ["exists"]), "left")
         return call("IS TRUE", mark)
 
-    def _summary(self, rows: Node, accumulations: Sequence[Accumulation], results: Sequence[Expr]) -> Node:
+    def _summary(self, rows: Node, accumulations: Sequence[Accumulation], results: Mapping[str, Expr]) -> Node:
         """One row, or none for no rows."""
-        op = GroupAggregate((), Aggregation(tuple(accumulations), tuple(results)), self._ttl_ms)
-        return Node(op, (rows,), tuple(Field(f"$sub{i}", each.type) for i, each in enumerate(results)), self._at)
+        op = GroupAggregate((), Aggregation(tuple(accumulations), tuple(results.values())), self._ttl_ms)
+        return Node(op, (rows,), tuple(Field(name, each.type) for name, each in results.items()), self._at)
 
     def _join(self, rows: Node, kind: JoinKind) -> list[Expr]:
         """Returns the columns that the scope gains."""

@@ -34,6 +34,11 @@ def test_count_is_zero_for_no_rows_but_not_while_they_are_on_their_way():
     assert rows("SELECT v / (SELECT COUNT(*) FROM r WHERE v = 3) FROM l") == [(10,), (20,), (30,)]
 
 
+def test_nan_does_not_hide_the_greatest_value():
+    tables = {"t": Feed("x DOUBLE", [(0.0,), (1.0,), (float("nan"),)])}
+    assert folded(changelog("SELECT x FROM t WHERE x < SOME (SELECT x FROM t)", tables)) == [(0.0,)]
+
+
 def test_a_correlated_cte_can_be_used_further_inside():
     inner = "WITH near AS (SELECT v FROM r WHERE r.k = l.k) SELECT COUNT(*) FROM r WHERE v IN (SELECT v FROM near)"
     assert rows(f"SELECT k, ({inner}) FROM l") == [(1, 1), (2, 2), (3, 0)]
