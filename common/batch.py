@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import io
+import pickle
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from typing import Any
@@ -96,6 +97,9 @@ class Batch:
 
     @staticmethod
     def from_ipc(body: bytes) -> Batch:
+        if body.startswith(pickle.PROTO):  # Python objects: see `streaming/records.py`.
+            records: Batch = pickle.loads(body)
+            return records
         frame = pl.read_ipc_stream(body)
         columns = {column.name: column for column in frame.get_columns()}
         kinds, stamps = (columns.pop(name).to_numpy() if name in columns else None for name in ("kind", "stamp"))

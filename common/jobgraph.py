@@ -5,12 +5,16 @@ from __future__ import annotations
 import functools
 import operator
 from collections.abc import Iterator, Sequence
-from typing import Any, Literal
+from typing import Any, Literal, TypeAlias
 
 import msgspec
 
 from tailrace.common.datatypes import DataType
 from tailrace.common.plan.node import Field, Node, Op, inputs_first
+from tailrace.common.plan.streams import Inlet
+
+Stamps: TypeAlias = Literal["never", "when late", "always", "merged"]
+"""Which batches carry the watermark before each row. "merged" is always, and over all splits, not the row's own."""
 
 
 class Edge(msgspec.Struct, frozen=True):
@@ -20,6 +24,8 @@ class Edge(msgspec.Struct, frozen=True):
     keys: tuple[int, ...] | None = None
     """See `Op.shuffle_keys`."""
     changing: bool = False
+    inlet: Inlet | None = None
+    """For an edge that carries Python objects instead of columns."""
 
     @property
     def names(self) -> list[str]:
@@ -39,8 +45,12 @@ class Vertex(msgspec.Struct, frozen=True):
     at: str = ""
     emits_before: bool = False
     """Whether anything downstream needs the -U rows."""
-    stamps: Literal["never", "when late", "always"] = "never"
-    """For a source: which batches carry the watermark before each row."""
+    stamps: Stamps = "never"
+    """What is wanted downstream."""
+    merges_stamps: bool = False
+    """The stamps of one channel must be held back to the watermarks of the others."""
+    parallelism: int = 0
+    """If not 0, only so many subtasks get rows. The others just pass barriers on."""
     pace_group: int = 0
     """For a source: those of one group feed one operator, and are read in step by event time."""
 

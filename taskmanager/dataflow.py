@@ -13,8 +13,9 @@ from tailrace.common.config import KEY_GROUPS
 from tailrace.common.connectors import Subtask
 from tailrace.common.jobgraph import Edge
 from tailrace.common.messages import Deploy
-from tailrace.taskmanager.elements import Barrier
+from tailrace.taskmanager.elements import Barrier, EndOfInput
 from tailrace.taskmanager.exchange.channels import Inbox, LocalChannel, Outbox
+from tailrace.taskmanager.exchange.record_routing import RecordRoute
 from tailrace.taskmanager.exchange.routing import Route
 from tailrace.taskmanager.exchange.wire import Link
 from tailrace.taskmanager.operators import Context
@@ -46,24 +47,27 @@ class Dataflow:
         self._pace_groups: dict[int, list[SourceTask]] = defaultdict(list)
         graph = deploy.graph
         for number, vertex in enumerate(graph.vertices):
-            subtask = Subtask(deploy.job, deploy.attempt, number, deploy.subtask, graph.parallelism, now_ms)
+            subtask = Subtask(deploy.job, deploy.attempt, number, deploy.subtask, self._width(number), now_ms)
             context = Context(vertex, graph.config, subtask)
             depths = (self._shuffles_before[edge.source] + (edge.keys is not None) for edge in vertex.inputs)
             self._shuffles_before.append(max(depths, default=0))
             if vertex.inputs:
                 task = self.operators[number] = OperatorTask(context, on_barrier)
-                task.connect(
-                    [inbox for side, edge in enumerate(vertex.inputs) for inbox in self._wire(number, side, edge)]
-                )
+                channels = [each for side, edge in enumerate(vertex.inputs) for each in self._wire(number, side, edge)]
+                silent = [channel for channel, (_, is_silent) in enumerate(channels) if is_silent]
+                task.connect([inbox for inbox, _ in channels], silent)
                 self.tasks.append(task)
             else:
                 self.sources[number] = SourceTask(context, on_barrier)
                 self.tasks.append(self.sources[number])
 
     def start(self, splits: Mapping[int, Sequence[Any]]) -> None:
-        subtask, parallelism = self._deploy.subtask, self._deploy.graph.parallelism
+        subtask = self._deploy.subtask
+        for number, task in self.operators.items():
+            if subtask >= self._width(number):
+                task.emit(EndOfInput())
         for number, source in self.sources.items():
-            source.start(splits[number][subtask::parallelism])
+            source.start(splits[number][subtask :: self._width(number)] if subtask < self._width(number) else ())
             self._pace_groups[source.context.vertex.pace_group].append(source)
 
     def run_round(self) -> int:
@@ -101,12 +105,16 @@ class Dataflow:
         runnable = (number for number in self._awake if self.operators[number].has_credit())
         return min(runnable, key=lambda number: (self._shuffles_before[number], -number), default=None)
 
+    def _width(self, vertex: int) -> int:
+        """How many of a vertex's subtasks get rows."""
+        return self._deploy.graph.vertices[vertex].parallelism or self._deploy.graph.parallelism
+
     @staticmethod
     def _alarm_ms(task: OperatorTask) -> int:
         return END_OF_TIME if task.ended else task.operator.wake_at_ms()
 
-    def _wire(self, number: int, side: int, edge: Edge) -> list[Inbox]:
-        """Connect an edge to its sender in this worker, and return the receiving ends."""
+    def _wire(self, number: int, side: int, edge: Edge) -> list[tuple[Inbox, bool]]:
+        """Connect an edge to its sender in this worker. Returns the receiving ends, and whether each gets no rows."""
         graph, notify = self._deploy.graph, functools.partial(self._awake.add, number)
         peers = [self._deploy.subtask] if edge.keys is None else range(graph.parallelism)
         credit = EDGE_CREDIT_BYTES // len(peers)
@@ -119,5 +127,9 @@ class Dataflow:
             else:
                 outboxes.append(self._links[peer].outbox((number, side), credit))
                 inboxes.append(self._links[peer].inbox((number, side), credit, notify))
-        self.tasks[edge.source].routes.append(Route(outboxes, edge, KEY_GROUPS.read(graph.config)))
-        return inboxes
+        if edge.inlet:
+            route: Route = RecordRoute(outboxes, edge.inlet, self._width(number), graph.config)
+        else:
+            route = Route(outboxes, edge, KEY_GROUPS.read(graph.config))
+        self.tasks[edge.source].routes.append(route)
+        return [(inbox, peer >= self._width(edge.source)) for inbox, peer in zip(inboxes, peers, strict=True)]

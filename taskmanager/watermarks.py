@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from tailrace.common.batch import START_OF_TIME
+from tailrace.common.batch import END_OF_TIME, START_OF_TIME
 from tailrace.taskmanager.elements import EndOfInput, Idle, Watermark
 
 
@@ -19,6 +19,10 @@ class WatermarkValve:
         self.idle: set[int] = set()
         self._unfinished = set(range(inputs))
         self._all_idle = False
+
+    def beside(self, source: int) -> int:
+        """How far the other inputs would let the watermark go."""
+        return min((self.times[each] for each in self._unfinished - self.idle - {source}), default=END_OF_TIME)
 
     def update(self, source: int, signal: Watermark | Idle | EndOfInput) -> list[Watermark | Idle | EndOfInput]:
         """Take an input's signal, and return those to pass on."""

@@ -97,6 +97,8 @@ class Op(msgspec.Struct, frozen=True, tag=True, tag_field="op"):
 
     keeps_stamps: ClassVar[bool] = False
     """Its rows are its input's rows, with their watermark stamps."""
+    follows_stamps: ClassVar[bool] = False
+    """It moves its own watermark to each row's stamp, so no stamp may be ahead of another split or channel."""
 
     def describe(self, node: Node) -> str:
         """The details that EXPLAIN shows after the operation's name."""

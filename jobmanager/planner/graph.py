@@ -3,39 +3,45 @@
 from __future__ import annotations
 
 from collections.abc import Sequence
-from typing import Literal
 
 from tailrace.common.config import KEY_GROUPS, PARALLELISM, Config
 from tailrace.common.errors import SqlError
 from tailrace.common.expressions import Call, walk
-from tailrace.common.jobgraph import Edge, JobGraph, vertex_of
+from tailrace.common.jobgraph import Edge, JobGraph, Stamps, vertex_of
 from tailrace.common.plan.node import Node, inputs_first
 from tailrace.common.plan.rowwise import Calc
+from tailrace.common.plan.streams import StreamOp, StreamSource
 from tailrace.common.plan.tables import Scan
 from tailrace.jobmanager.planner.changelog import derive_changelogs
+from tailrace.jobmanager.planner.inlets import settle_inlets
 
-_Stamps = Literal["never", "when late", "always"]
-_BY_DEMAND: list[_Stamps] = ["never", "when late", "always"]
+_BY_DEMAND: list[Stamps] = ["never", "when late", "always", "merged"]
 
 
 def build_graph(roots: Sequence[Node], config: Config) -> JobGraph:
-    parallelism, key_groups = PARALLELISM.read(config), KEY_GROUPS.read(config)
+    nodes = inputs_first(roots)
+    parallelism, key_groups = max(PARALLELISM.read(config), *map(_own_parallelism, nodes)), KEY_GROUPS.read(config)
     if parallelism > key_groups:
         raise SqlError(
             f"The parallelism, {parallelism}, is more than the {key_groups} key groups.", f"Raise '{KEY_GROUPS.name}'."
         )
-    nodes = inputs_first(roots)
     numbers = {node: number for number, node in enumerate(nodes)}
     changelogs, stamps, pace_groups = derive_changelogs(nodes), _stamps(nodes), _pace_groups(nodes)
+    inlets = settle_inlets(nodes, parallelism)
+
+    def edge(node: Node, side: int, source: Node) -> Edge:
+        inlet = inlets.get((node, side))
+        keys = inlet.shuffle_keys if inlet else node.op.shuffle_keys(side)
+        return Edge(numbers[source], source.fields, keys, changelogs[source].traits.changing, inlet)
+
     vertices = (
         vertex_of(
             node,
-            [
-                Edge(numbers[source], source.fields, node.op.shuffle_keys(side), changelogs[source].traits.changing)
-                for side, source in enumerate(node.inputs)
-            ],
+            [edge(node, side, source) for side, source in enumerate(node.inputs)],
             emits_before=changelogs[node].emits_before,
             stamps=stamps[node],
+            merges_stamps=node.op.follows_stamps or (node.op.keeps_stamps and stamps[node] == "merged"),
+            parallelism=_own_parallelism(node),
             pace_group=pace_groups.get(node, number),
         )
         for node, number in numbers.items()
@@ -44,10 +50,14 @@ def build_graph(roots: Sequence[Node], config: Config) -> JobGraph:
 
 
 def is_bounded(roots: Sequence[Node]) -> bool:
-    return all(node.op.bounded for node in inputs_first(roots) if isinstance(node.op, Scan))
+    return all(node.op.bounded for node in inputs_first(roots) if isinstance(node.op, Scan | StreamSource))
 
 
-def _stamps(nodes: Sequence[Node]) -> dict[Node, _Stamps]:
+def _own_parallelism(node: Node) -> int:
+    return node.op.parallelism if isinstance(node.op, StreamOp) else 0
+
+
+def _stamps(nodes: Sequence[Node]) -> dict[Node, Stamps]:
     """Stamps cost 8 bytes a row, so they go only as far as something reads them."""
     wanted = dict.fromkeys(nodes, _BY_DEMAND[0])
     for node in reversed(nodes):
@@ -55,6 +65,8 @@ def _stamps(nodes: Sequence[Node]) -> dict[Node, _Stamps]:
         expressions = walk(*node.op.outputs, node.op.condition) if isinstance(node.op, Calc) else ()
         if any(isinstance(each, Call) and each.name == "CURRENT_WATERMARK" for each in expressions):
             demands.append("always")
+        if node.op.follows_stamps:
+            demands.append("merged")
         for source in node.inputs:
             wanted[source] = max([wanted[source], *demands], key=_BY_DEMAND.index)
     return wanted

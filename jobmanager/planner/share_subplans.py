@@ -10,9 +10,11 @@ from tailrace.jobmanager.planner.rewriting import bottom_up
 
 def share_subplans(roots: Sequence[Node]) -> list[Node]:
     known: dict[object, Node] = {}
-    consumed = bottom_up(
-        [each for root in roots for each in root.inputs],
-        lambda node, _: known.setdefault((node.op, node.inputs, node.fields), node),
+    consumed = iter(
+        bottom_up(
+            [each for root in roots for each in root.inputs],
+            lambda node, _: known.setdefault((node.op, node.inputs, node.fields), node),
+        )
     )
     # Two equal INSERTs must both write, so the roots stay apart.
-    return [Node(root.op, (source,), root.fields, root.at) for root, source in zip(roots, consumed, strict=True)]
+    return [Node(root.op, tuple(next(consumed) for _ in root.inputs), root.fields, root.at) for root in roots]

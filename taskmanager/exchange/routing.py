@@ -20,6 +20,10 @@ def key_groups(keys: Words, groups: int) -> Ints:
     return ((keys.hashes() & 0xFFFFFFFF) * groups) >> 32
 
 
+def owners_of_groups(groups: int, subtasks: int) -> Ints:
+    return np.arange(groups) * subtasks // groups
+
+
 class Route:
     """The sending side of an edge. Signals go to every subtask, and each row to the one that owns its key."""
 
@@ -27,7 +31,7 @@ class Route:
         self.outboxes = outboxes
         self._keys = edge.keys if edge and edge.keys and len(outboxes) > 1 else ()
         self._types = [edge.fields[key].type for key in self._keys] if edge else []
-        self._owners = np.arange(groups) * len(outboxes) // groups
+        self._owners = owners_of_groups(groups, len(outboxes))
 
     def send(self, element: Element) -> None:
         if not isinstance(element, Batch):

@@ -4,7 +4,9 @@ from __future__ import annotations
 
 from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass, field
-from typing import Any, TypeVar
+from typing import Any, Protocol, TypeVar
+
+import polars as pl
 
 from tailrace.common.batch import END_OF_TIME, START_OF_TIME, Batch
 from tailrace.common.config import Config
@@ -12,10 +14,25 @@ from tailrace.common.connectors import Subtask
 from tailrace.common.datatypes import DataType
 from tailrace.common.jobgraph import Vertex
 from tailrace.common.plan.node import Op
+from tailrace.taskmanager.elements import Element
 from tailrace.taskmanager.state import KeyedState
 from tailrace.taskmanager.state.expiring import ExpiringState
 
 LATE_ROWS = "late rows dropped"
+
+
+class State(Protocol):
+    """What a checkpoint saves."""
+
+    @property
+    def types(self) -> Sequence[DataType]:
+        """Those of the snapshot's key columns k0, k1, ..., which start with the shuffle's keys."""
+
+    def __len__(self) -> int: ...
+
+    def snapshot(self) -> pl.DataFrame: ...
+
+    def restore(self, snapshot: pl.DataFrame) -> None: ...
 
 
 @dataclass
@@ -25,12 +42,15 @@ class Context:
     subtask: Subtask
     watermark: int = START_OF_TIME
     """The least over all inputs."""
-    states: dict[str, KeyedState] = field(default_factory=dict)
+    states: dict[str, State] = field(default_factory=dict)
+    replicated: set[str] = field(default_factory=set)
+    """The names of the states that are the same in every subtask. One subtask saves them, and all restore them."""
 
     def keyed_state(self, name: str, key_types: Sequence[DataType], ttl_ms: int = 0) -> KeyedState:
         """All that an operator keeps between calls belongs in such a state. Its keys start with the shuffle's keys."""
-        self.states[name] = ExpiringState(key_types, ttl_ms, self.subtask.now_ms) if ttl_ms else KeyedState(key_types)
-        return self.states[name]
+        state = ExpiringState(key_types, ttl_ms, self.subtask.now_ms) if ttl_ms else KeyedState(key_types)
+        self.states[name] = state
+        return state
 
     def expire_state(self) -> None:
         for state in self.states.values():
@@ -44,7 +64,10 @@ class Context:
 class Operator:
     """Each method may be a generator. It is run to its end before the next call, but may be paused between batches."""
 
-    def on_batch(self, batch: Batch, side: int) -> Iterable[Batch]:
+    makes_watermarks = False
+    """It emits signals of its own among its batches, and those of its input stop here."""
+
+    def on_batch(self, batch: Batch, side: int) -> Iterable[Element]:
         """Rows from input number `side`; never none. How rows are cut into batches must not change the output."""
         raise NotImplementedError
 
@@ -64,8 +87,11 @@ class Operator:
         """When `on_clock` should be called."""
         return END_OF_TIME
 
-    def on_clock(self, now_ms: int) -> Iterable[Batch]:
+    def on_clock(self, now_ms: int) -> Iterable[Element]:
         return ()
+
+    def close(self) -> None:
+        """No more calls will come. Must be harmless to repeat."""
 
 
 _FACTORIES: dict[type[Op], Callable[[Any, Context], Operator]] = {}

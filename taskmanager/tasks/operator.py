@@ -3,9 +3,12 @@
 from __future__ import annotations
 
 from collections import Counter
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterable, Iterator
+from dataclasses import replace
 
-from tailrace.common.batch import BATCH_ROWS, END_OF_TIME, Batch
+import numpy as np
+
+from tailrace.common.batch import BATCH_ROWS, END_OF_TIME, START_OF_TIME, Batch
 from tailrace.taskmanager import operators
 from tailrace.taskmanager.elements import Barrier, Element, EndOfInput, Idle, Watermark
 from tailrace.taskmanager.exchange.channels import Inbox
@@ -24,10 +27,13 @@ class OperatorTask(Task):
         self._turn = 0
         self._open_channels: Counter[int] = Counter()
 
-    def connect(self, inboxes: list[Inbox]) -> None:
+    def connect(self, inboxes: list[Inbox], silent: Iterable[int]) -> None:
+        """The `silent` channels come from subtasks that get no rows, so their end need not be waited for."""
         self._inboxes = inboxes
         self._valve = WatermarkValve(len(inboxes))
         self._open_channels = Counter(inbox.side for inbox in inboxes)
+        for channel in silent:
+            self._valve.update(channel, EndOfInput())
 
     def step(self) -> bool:
         """Go on until a batch has been emitted, and say whether there may be more to do."""
@@ -51,7 +57,7 @@ class OperatorTask(Task):
                 self._turn = channel + 1
                 match inbox.take():
                     case Batch() as batch:
-                        batch = self._merged(batch, inbox.side)
+                        batch = self._held_back(batch, channel) or self._merged(batch, inbox.side)
                         self.rows_in += batch.size
                         self.context.expire_state()
                         return iter(self.operator.on_batch(batch, inbox.side))
@@ -61,15 +67,26 @@ class OperatorTask(Task):
                         return self._advance(channel, signal)
         return None
 
+    def _held_back(self, batch: Batch, channel: int) -> Batch | None:
+        """The batch with stamps that no other channel is behind, if it needs such."""
+        if not self._needs_holding_back(batch):
+            return None
+        return replace(batch, stamps=np.minimum(batch.watermarks(START_OF_TIME), self._valve.beside(channel)))
+
+    def _needs_holding_back(self, batch: Batch) -> bool:
+        return batch.stamps is not None and self.context.vertex.merges_stamps and len(self._inboxes) > 1
+
     def _merged(self, first: Batch, side: int) -> Batch:
         """Add the batches that wait on this side, since a shuffle leaves small ones."""
         batches, size = [first], first.size
         for inbox in self._inboxes:
             while inbox.side == side and isinstance(batch := inbox.peek(), Batch) and size + batch.size <= BATCH_ROWS:
+                if self._needs_holding_back(batch):
+                    break
                 inbox.take()
                 batches.append(batch)
                 size += batch.size
-        return Batch.concat(batches)
+        return first.concat(batches)
 
     def _align(self, inbox: Inbox, barrier: Barrier) -> Iterator[Element]:
         inbox.blocked = True
@@ -79,14 +96,20 @@ class OperatorTask(Task):
             yield barrier
 
     def _advance(self, channel: int, signal: Watermark | Idle | EndOfInput) -> Iterator[Element]:
+        if self.ended:
+            return
         if isinstance(signal, EndOfInput):
             side = self._inboxes[channel].side
             self._open_channels[side] -= 1
             if not self._open_channels[side]:
-                yield from self.operator.on_input_end(side) or ()
+                yield from self.operator.on_input_end(side)
         for merged in self._valve.update(channel, signal):
+            if self.operator.makes_watermarks and not isinstance(merged, EndOfInput):
+                continue
             if not isinstance(merged, Idle):
                 time_ms = merged.time_ms if isinstance(merged, Watermark) else END_OF_TIME
                 self.context.watermark = time_ms
                 yield from self.operator.on_watermark(time_ms)
+            if isinstance(merged, EndOfInput):
+                self.operator.close()
             yield Watermark(self.operator.output_watermark(merged.time_ms)) if isinstance(merged, Watermark) else merged

@@ -16,10 +16,12 @@ from tailrace.common.connectors import Reader, Source, source_of
 from tailrace.common.errors import DataError
 from tailrace.common.functions import Program
 from tailrace.common.kernels import kernel
+from tailrace.common.plan.streams import StreamSource
 from tailrace.common.plan.tables import Scan, Values
 from tailrace.taskmanager.elements import Barrier, EndOfInput, Idle, Watermark
 from tailrace.taskmanager.operators import Context
 from tailrace.taskmanager.tasks.base import Task
+from tailrace.taskmanager.tasks.stream_sources import SignallingReader, stream_source
 from tailrace.taskmanager.tasks.values import ValuesSource
 from tailrace.taskmanager.watermarks import WatermarkValve
 
@@ -44,6 +46,8 @@ class SourceTask(Task):
             self.source: Source = source_of(op.table, config)
             self._compute = Program(op.outputs, op.read_names, config)
             self._watermarks = op.watermark and Program([op.watermark.expression], vertex.names, config)
+        elif isinstance(op, StreamSource):
+            self.source = stream_source(op, context)
         else:
             assert isinstance(op, Values)
             self.source = ValuesSource(op, vertex.types, config)
@@ -97,6 +101,9 @@ class SourceTask(Task):
             if split.number in self._valve.idle:
                 self._signal(split, Watermark(START_OF_TIME))
             self._emit_rows(split, batch.with_columns(self._compute(batch)) if self._compute else batch)
+        if isinstance(split.reader, SignallingReader):
+            for signal in split.reader.signals():
+                self._signal(split, signal)
         if split.reader.finished:
             split.reader.close()
             self._splits.remove(split)
@@ -117,7 +124,9 @@ class SourceTask(Task):
         times = arrays.integers(batch.columns[rowtime])
         stamps, watermark, any_late = _stamp(times, arrays.integers(marks), self._valve.times[split.number])
         wanted = self.context.vertex.stamps
-        stamped = wanted == "always" or (wanted == "when late" and any_late)
+        stamped = any_late if wanted == "when late" else wanted != "never"
+        if wanted == "merged":
+            stamps = np.minimum(stamps, self._valve.beside(split.number))
         self.emit(Batch(batch.columns, batch.size, batch.kinds, stamps if stamped else None))
         self._signal(split, Watermark(watermark))
 
