@@ -13,7 +13,7 @@ import polars as pl
 
 from tailrace.common import arrays
 from tailrace.common import datatypes as t
-from tailrace.common.coercion import common_type
+from tailrace.common.coercion import common_type, result_type
 from tailrace.common.datatypes import DataType, Kind
 from tailrace.common.errors import SqlError
 from tailrace.common.expressions import Call, Expr, Literal
@@ -27,12 +27,12 @@ _READ_FROM_TEXT = t.NUMBERS | t.TIMESTAMPS | {Kind.DATE, Kind.TIME, Kind.BOOLEAN
 _Compare: TypeAlias = Callable[[pl.Expr, pl.Expr], pl.Expr]
 
 
-def comparable(args: Sequence[Expr]) -> Signature | None:
+def comparable(args: Sequence[Expr], unify: Callable[[list[DataType]], DataType | None] = result_type) -> Signature | None:
     """Casts all arguments to one type. Text that is compared with a number, a truth or a time is read as one."""
     types = [arg.type for arg in args]
     if any(given.kind in _READ_FROM_TEXT for given in types):
         types = [given for given in types if given.kind not in t.TEXTS]
-    shared = common_type(types) if len(args) > 1 else None
+    shared = unify(types) if len(args) > 1 else None
     if shared is None:
         return None
     # Texts compare alike whatever their lengths, so a column needs no cast that would hide it from the planner.
@@ -56,7 +56,7 @@ def _same_scale(types: Sequence[DataType]) -> bool:
 
 
 def _order(args: Sequence[Expr]) -> Signature | None:
-    signature = comparable(args) if len(args) == 2 else None
+    signature = comparable(args, common_type) if len(args) == 2 else None
     return signature if signature and _is_scalar(signature.params[0]) else None
 
 

@@ -33,7 +33,7 @@ def row(call: Invocation, *fields: pl.Expr) -> pl.Expr:
 
 def _array_rule(args: Sequence[Expr]) -> Signature | None:
     element = result_type(arg.type for arg in args) if args else None
-    return element and Signature([element] * len(args), t.array(element))
+    return Signature([element] * len(args), t.array(element)) if element else None
 
 
 @function("ARRAY[a, b, ...]", _array_rule, "An array of one or more values that share a type.", nulls="never")
@@ -95,7 +95,7 @@ def _key_rule(args: Sequence[Expr]) -> Signature | None:
         return None
     key, value = args[0].type.children
     shared = common_type([key, args[1].type])
-    return shared and Signature([replace(args[0].type, children=(shared, value)), shared], value)
+    return Signature([replace(args[0].type, children=(shared, value)), shared], value) if shared else None
 
 
 @function("map[key]", _key_rule, "The value of a key, or NULL.", name="SUBSCRIPT", nulls="possible")

@@ -38,7 +38,7 @@ def _hash(call: Invocation, value: pl.Expr) -> pl.Expr:
             return _of_long(value.fill_nan(float("nan")).reinterpret(dtype=pl.Int64))
         case Kind.DECIMAL:
             digits = digits_of(value)
-            words = [digits.abs() // pl.lit(_WORD**place, pl.Int128) % _WORD * 31**place for place in range(4)]
+            words = [digits.abs() // pl.lit(_WORD**place, pl.Int128) % _WORD * int(31**place) for place in range(4)]
             return sum(words[1:], words[0]) * digits.sign() * 31 + source.scale
         case Kind.TIME:
             return _moments.millis(value, source)

@@ -29,7 +29,8 @@ def _next(states: Ints) -> Ints:
 
 def _states_after(state: int, count: int) -> Ints:
     powers = np.cumprod(np.full(count, _MULTIPLIER))
-    return (powers * state + (np.cumsum(powers) - powers + 1) * _INCREMENT) & _MASK
+    states: Ints = (powers * state + (np.cumsum(powers) - powers + 1) * _INCREMENT) & _MASK
+    return states
 
 
 def _doubles(first: Ints, second: Ints) -> Floats:
