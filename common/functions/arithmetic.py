@@ -66,7 +66,7 @@ def divide(call: Invocation, a: pl.Expr, b: pl.Expr) -> pl.Expr:
 @function(
     "MOD(integer, integer)",
     _remainder_rule,
-    "The remainder, with the sign of the first. Also written a % b.",
+    "The remainder, with the sign of the first.",
     aliases=("%",),
 )
 def remainder(call: Invocation, a: pl.Expr, b: pl.Expr) -> pl.Expr:

@@ -27,7 +27,9 @@ _READ_FROM_TEXT = t.NUMBERS | t.TIMESTAMPS | {Kind.DATE, Kind.TIME, Kind.BOOLEAN
 _Compare: TypeAlias = Callable[[pl.Expr, pl.Expr], pl.Expr]
 
 
-def comparable(args: Sequence[Expr], unify: Callable[[list[DataType]], DataType | None] = result_type) -> Signature | None:
+def comparable(
+    args: Sequence[Expr], unify: Callable[[list[DataType]], DataType | None] = result_type
+) -> Signature | None:
     """Casts all arguments to one type. Text that is compared with a number, a truth or a time is read as one."""
     types = [arg.type for arg in args]
     if any(given.kind in _READ_FROM_TEXT for given in types):

@@ -38,9 +38,14 @@ def call_named(scope: Scope, syntax: Syntax, name: str, args: Sequence[Syntax]) 
             f"The aggregate function {name} cannot be used in {scope.clause}.",
             "Use it in SELECT or HAVING, and not inside another aggregate.",
         )
-    if name in binds_table_function.by_key:
+    if name in binds_table_function.by_key or name == "UNNEST":
         raise syntax.error(f"{name} cannot be used in {scope.clause}.", "It gives a table: call it in FROM.")
     if name not in FUNCTIONS:
+        if name == "SOURCE_WATERMARK":
+            raise syntax.error(
+                "SOURCE_WATERMARK is only for the WATERMARK of a table that is made from a DataStream.",
+                "Give the watermark as an expression, such as ts - INTERVAL '5' SECOND.",
+            )
         known = [*FUNCTIONS, *AGGREGATES, *binds_call.by_key, *binds_table_function.by_key]
         raise syntax.error(f"There is no function {name}.", suggest(name, known))
     return call(name, *scope.bind_all(args))
