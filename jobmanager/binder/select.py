@@ -9,7 +9,8 @@ from typing import NamedTuple
 from tailrace.common.datatypes import Kind
 from tailrace.common.errors import suggest
 from tailrace.common.plan.node import Node
-from tailrace.common.plan.rowwise import project
+from tailrace.common.plan.rowwise import project, with_columns
+from tailrace.common.plan.sorting import unsorted
 from tailrace.jobmanager.binder import grouping
 from tailrace.jobmanager.binder.scope import Binder, Scope, binds_query, unique_names
 from tailrace.jobmanager.binder.where import apply_filter
@@ -21,17 +22,24 @@ class Item(NamedTuple):
     value: Syntax
 
 
+class Selected(NamedTuple):
+    node: Node
+    sort_columns: Sequence[int]
+    width: int
+    """The columns after these are only there to sort by."""
+
+
 @binds_query("select")
 def _select(binder: Binder, syntax: Syntax) -> Node:
-    return bind_select(binder, syntax, ())
+    return bind_select(binder, syntax, ()).node
 
 
-def bind_select(binder: Binder, syntax: Syntax, sort_keys: Sequence[Syntax]) -> Node:
-    """The selected columns, and then one for each of the `sort_keys`."""
+def bind_select(binder: Binder, syntax: Syntax, sort_keys: Sequence[Syntax]) -> Selected:
     head, relation, where, group_by, having, windows, qualify = syntax.children
     hints, quantifier, select_list = head.children
     binder = replace(binder, hints=hints.children if hints else ())
     scope = binder.relation(relation) if relation else binder.scope_of_fields()
+    scope.node = unsorted(scope.node)
     scope.windows = {window.children[0].text: window.children[1] for window in windows.children} if windows else {}
     items = _items(scope, select_list)
     selected = len(items)
@@ -44,18 +52,29 @@ def bind_select(binder: Binder, syntax: Syntax, sort_keys: Sequence[Syntax]) -> 
         scope = grouping.group(scope, group_by, later_clauses, {item.name: item.value for item in items})
     if having:
         apply_filter(scope, having, "HAVING")
-    if qualify:
-        apply_filter(scope, _with_aliases(qualify, items, scope), "QUALIFY")
 
     scope.clause = "SELECT"
-    outputs = scope.bind_all(item.value for item in items)
-    node = project(scope.node, outputs, unique_names(item.name for item in items))
-    if quantifier is None or quantifier.words != "DISTINCT":
-        return node
-    for key, output in zip(sort_keys, outputs[selected:], strict=True):
-        if output not in outputs[:selected]:
+    values = scope.bind_all(item.value for item in items)
+    if qualify:  # Only now, since the selected OVER windows see the rows that it removes.
+        apply_filter(scope, _with_aliases(qualify, items, scope), "QUALIFY")
+    outputs = [*values[:selected], *dict.fromkeys(each for each in values[selected:] if each not in values[:selected])]
+    sort_columns = [outputs.index(value) for value in values[selected:]]
+    node = project(scope.node, outputs, unique_names(item.name for item in items[: len(outputs)]))
+    if quantifier and quantifier.words == "DISTINCT":
+        if len(outputs) > selected:
+            key = sort_keys[sort_columns.index(selected)]
             raise key.error("After SELECT DISTINCT, only what is selected can be sorted by.")
-    return grouping.distinct(scope.binder, node, quantifier)
+        node = grouping.distinct(scope.binder, node, quantifier)
+    return Selected(node, sort_columns, selected)
+
+
+def bind_sorted(binder: Binder, query: Syntax, sort_keys: Sequence[Syntax]) -> Selected:
+    """For any other query than a SELECT, which can be sorted only by what it gives."""
+    scope = binder.scope(unsorted(binder.query(query)))
+    scope.clause = "ORDER BY"
+    items = list(_starred(scope, Syntax("star", [], at=query.at)))
+    values = scope.bind_all(_sort_value(key, items) for key in sort_keys)
+    return Selected(*with_columns(scope.node, values), len(items))
 
 
 def _items(scope: Scope, select_list: Syntax) -> list[Item]:

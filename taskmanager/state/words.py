@@ -59,6 +59,14 @@ def encode(columns: Sequence[pl.Series], types: Sequence[DataType], size: int) -
     return functools.reduce(Words.followed_by, map(_encode_column, columns, types))
 
 
+def encode_ordered(column: pl.Series, sql_type: DataType, descending: bool, nulls_last: bool) -> Words:
+    """Runs that compare in the order of one key of ORDER BY."""
+    words = _encode_column(column, sql_type)
+    if nulls_last != descending:
+        words = Words.one_each((~arrays.validity(column)).astype(np.int64)).followed_by(words)
+    return words.descending() if descending else words
+
+
 def decode(words: Ints, cursors: MutableInts, types: Sequence[DataType]) -> list[pl.Series]:
     """The values whose runs start at `cursors`, which are moved past them."""
     return [_decode_column(words, cursors, sql_type) for sql_type in types]
