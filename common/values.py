@@ -15,9 +15,11 @@ from tailrace.common import arrays, physical
 from tailrace.common import datatypes as t
 from tailrace.common.batch import Batch
 from tailrace.common.datatypes import DataType, Kind
+from tailrace.common.errors import DataError
 from tailrace.common.row import Row, RowKind, make_row
 
 _ROW_KINDS = list(RowKind)
+_PYTHON_DAYS = (-719_162, 2_932_896)
 _NUMBER = decimal.Decimal | int | float
 _HALF_UP = decimal.Context(decimal.MAX_PREC, decimal.ROUND_HALF_UP)
 
@@ -47,6 +49,8 @@ def to_python(column: pl.Series, sql_type: DataType) -> list[Any]:
         column = column.cast(pl.Duration("ms"))
     if kind in t.TIMESTAMPS and sql_type.precision > 6:
         column = (column.to_physical() // 1000).cast(pl.Int64).cast(pl.Datetime("us"))
+    if kind in t.TIMESTAMPS or kind is Kind.DATE:
+        _check_years(column)
     if kind is Kind.TIMESTAMP_LTZ:
         return [moment and moment.replace(tzinfo=datetime.UTC) for moment in column.to_list()]
     return column.to_list()
@@ -91,6 +95,12 @@ def _fitted(number: Any, target: DataType) -> decimal.Decimal | None:
         raise TypeError(f"{number!r} is not a {target.bare()}")
     rounded = _HALF_UP.quantize(exact, decimal.Decimal(1).scaleb(-target.scale))
     return rounded if rounded.copy_abs() < 10 ** (target.precision - target.scale) else None
+
+
+def _check_years(moments: pl.Series) -> None:
+    days = moments.cast(pl.Date).to_physical()
+    if not (fits := days.is_between(*_PYTHON_DAYS)).all():
+        raise DataError(f"A time {days.filter(~fits)[0]} days from 1970 is outside Python's years, 1 to 9999.")
 
 
 def _or_none(values: list[Any], column: pl.Series) -> list[Any]:

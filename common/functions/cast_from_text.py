@@ -7,6 +7,7 @@ import functools
 import re
 
 import polars as pl
+import pyarrow as pa
 
 from tailrace.common import datatypes as t
 from tailrace.common import physical
@@ -28,7 +29,7 @@ _PATTERNS = {
     Kind.TIME: f" *{_HOUR}(?::{_MINUTE}(?::{_SECOND})?)? *",
     **dict.fromkeys(t.TIMESTAMPS, _TIMESTAMP),
 }
-_USUAL_TIMESTAMP = r"^\d{4}-\d\d-\d\d \d\d:\d\d:[0-5]\d(\.\d{1,6})?$"
+_USUAL = r"^[0-9]{4}-[0-9]{2}-[0-9]{2}( [0-9]{2}:[0-9]{2}:[0-9]{2}(\.[0-9]{1,6})?)?$"
 
 
 def parsed(call: Invocation, text: pl.Expr, target: DataType) -> pl.Expr:
@@ -79,19 +80,23 @@ def _plain(scientific: str) -> str | None:
 
 
 def _temporal(call: Invocation, text: pl.Expr, target: DataType) -> pl.Expr:
-    """Picking the parts out of a text is slow, so the usual spellings are left to Polars."""
+    """Picking the parts out of a text is slow, so the usual spellings are left to Arrow."""
     local = t.timestamp(target.precision) if target.kind is Kind.TIMESTAMP_LTZ else target
     if target.kind is Kind.TIME:
         return call.apply(functools.partial(_from_parts, target=target), text)
-    if target.kind is Kind.DATE:
-        usual = pl.when(text.str.contains(r"^\d{4}-\d\d-\d\d$")).then(text)
-        quick = call.pin(usual.str.to_date("%Y-%m-%d", strict=False, cache=False))
-    else:
-        usual = pl.when(text.str.contains(_USUAL_TIMESTAMP)).then(text)
-        micros = call.pin(usual.str.to_datetime("%Y-%m-%d %H:%M:%S%.f", time_unit="us", strict=False, cache=False))
-        quick = call.pin(cast_times.converted(call, micros, t.timestamp(6), local))
+    usual = call.apply(_usual_moments, text)
+    quick = call.pin(cast_times.converted(call, usual, t.timestamp(6), local))
     value = call.patch(quick, quick.is_null() & text.is_not_null(), functools.partial(_from_parts, target=local), text)
     return value if local is target else cast_times.converted(call, value, local, target)
+
+
+def _usual_moments(text: pl.Series) -> pl.Series:
+    is_usual = text.str.contains(_USUAL)
+    usual = text if is_usual.all() else text.set(~is_usual.fill_null(False), None)
+    try:
+        return pl.Series(usual.rechunk().to_arrow().cast(pa.timestamp("us")))
+    except pa.ArrowInvalid:  # Such as 30 February.
+        return physical.nulls(t.timestamp(6), len(text))
 
 
 def _from_parts(text: pl.Series, target: DataType) -> pl.Series:

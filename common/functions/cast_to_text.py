@@ -5,6 +5,7 @@ from __future__ import annotations
 from collections.abc import Callable
 
 import polars as pl
+import pyarrow as pa
 
 from tailrace.common import arrays
 from tailrace.common import datatypes as t
@@ -31,10 +32,10 @@ def text_of(call: Invocation, value: pl.Expr, *, legacy: bool) -> pl.Expr:
         return call.apply(float_text, value)
     if source.kind in t.BINARIES:
         return call.apply(_decoded, value)
-    if source.kind in t.TIMESTAMPS | {Kind.TIME}:
+    if source.kind in _moments.MOMENTS:
         return _moment(call, value, source)
     if source.kind in t.INTERVALS:
-        return _interval(value, source)
+        return _interval(call, value, source)
     if source.kind is Kind.BOOLEAN and not legacy:
         return pl.when(value).then(pl.lit("TRUE")).when(~value).then(pl.lit("FALSE"))
     return value.cast(pl.String)
@@ -73,13 +74,20 @@ def _padded(number: pl.Expr, width: int) -> pl.Expr:
     return number.cast(pl.String).str.zfill(width)
 
 
-def _spelled(millis: pl.Expr) -> pl.Expr:
-    # Polars panics over years that it cannot write.
-    return millis.clip(-(2**52), 2**52).cast(pl.Datetime("ms")).cast(pl.String)
+def _spelled(call: Invocation, millis: pl.Expr) -> pl.Expr:
+    """Arrow is twice as fast at this as Polars."""
+    moments = millis.cast(pl.Datetime("ms"))
+    return call.apply(lambda column: pl.Series(column.rechunk().to_arrow().cast(pa.large_string())), moments)
 
 
 def _moment(call: Invocation, value: pl.Expr, source: DataType) -> pl.Expr:
-    text = _spelled(_moments.wall_clock(call, value, source))
+    millis = call.pin(_moments.wall_clock(call, value, source))
+    writable = millis.is_between(_moments.FIRST_MS, _moments.LAST_MS)
+    if call.node.name == "CAST":
+        call.fail_where(~writable, "the time {} ms from 1970 is outside the years 0 to 9999.", millis)
+    if source.kind is Kind.DATE:
+        return pl.when(writable).then(value).cast(pl.String)
+    text = _spelled(call, pl.when(writable).then(millis))
     if source.kind is Kind.TIME:
         clock = text.str.slice(11, 9 + source.precision if source.precision else 8)
         return clock.str.replace(r"(\.\d+?)0+$", "${1}") if source.precision > 1 else clock
@@ -89,11 +97,11 @@ def _moment(call: Invocation, value: pl.Expr, source: DataType) -> pl.Expr:
     return text + _padded(nanos // 10 ** (9 - source.precision), source.precision - 3)
 
 
-def _interval(value: pl.Expr, source: DataType) -> pl.Expr:
+def _interval(call: Invocation, value: pl.Expr, source: DataType) -> pl.Expr:
     sign, size = pl.when(value < 0).then(pl.lit("-")).otherwise(pl.lit("+")), value.abs()
     if source.kind is Kind.INTERVAL_MONTHS:
         return pl.format("{}{}-{}", sign, size // 12, _padded(size % 12, 2))
-    clock = _spelled(size % DAY_MS).str.slice(11)
+    clock = _spelled(call, size % DAY_MS).str.slice(11)
     return pl.format("{}{} {}", sign, size // DAY_MS, clock)
 
 

@@ -64,3 +64,9 @@ def test_a_branch_that_is_not_taken_cannot_fail(sql):
 def test_a_failed_cast_names_the_value(sql):
     with pytest.raises(DataError, match=r"CAST\(.*'\{x\}' is not a valid INT"):
         value_of(sql)
+
+
+@pytest.mark.parametrize("sql", ["{}", "CAST({} AS STRING)", "CAST(CAST({} AS DATE) AS STRING)"])
+def test_a_year_that_cannot_be_shown_is_an_error_and_no_panic(sql):
+    with pytest.raises(DataError, match="to 9999"):
+        value_of(sql.format("TIMESTAMP '2024-01-01 00:00:00' + INTERVAL '99999999' DAY"))
