@@ -40,6 +40,8 @@ def call_named(scope: Scope, syntax: Syntax, name: str, args: Sequence[Syntax]) 
         )
     if name in binds_table_function.by_key or name == "UNNEST":
         raise syntax.error(f"{name} cannot be used in {scope.clause}.", "It gives a table: call it in FROM.")
+    if name in ("CAST", "TRY_CAST"):
+        raise syntax.error(f"{name} needs a type.", f"Write it as {name}(value AS type).")
     if name not in FUNCTIONS:
         if name == "SOURCE_WATERMARK":
             raise syntax.error(

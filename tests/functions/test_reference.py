@@ -1,0 +1,27 @@
+"""Every function of Flink is known by name, and the reference page is up to date."""
+
+import runpy
+from pathlib import Path
+
+from tailrace.common.errors import SqlError
+from tests.support.expressions import Expression
+
+ROOT = Path(__file__).parents[2]
+
+
+def is_known(name):
+    try:
+        Expression(f"`{name}`(a)", "a INT")
+    except SqlError as error:
+        return not error.cause.startswith("There is no function")
+    return True
+
+
+def test_every_function_of_flink_is_bound_or_refused_with_a_reason():
+    names = (ROOT / "tests/conformance/functions/BUILTINS.txt").read_text().split()
+    assert [name for name in [*names, "MADE_UP"] if not is_known(name)] == ["MADE_UP"]
+
+
+def test_the_reference_page_is_up_to_date():
+    generator = runpy.run_path(str(ROOT / "docs/generate_reference.py"))
+    assert generator["PAGE"].read_text(encoding="utf-8") == generator["page"](), "Run docs/generate_reference.py."
