@@ -5,9 +5,10 @@ from __future__ import annotations
 from tailrace.common import datatypes as t
 from tailrace.common.datatypes import DataType, Kind
 from tailrace.common.errors import SqlError
-from tailrace.common.expressions import TRUE, Expr, Literal, literal, text
+from tailrace.common.expressions import TRUE, Call, Expr, Literal, literal, text
 from tailrace.common.functions.aggregates import Keep, aggregate
 from tailrace.common.functions.calls import call, cast
+from tailrace.common.functions.json_building import CONSTRUCTORS
 from tailrace.common.functions.signatures import ANY, TEXT, any_of, cast_from, takes
 from tailrace.common.functions.statistics import count, count_distinct
 
@@ -62,6 +63,8 @@ def collect(keep: Keep, value: Expr) -> Expr:
 
 
 def _json(value: Expr) -> Expr:
+    if isinstance(value, Call) and value.name in CONSTRUCTORS:
+        return value
     return call("COALESCE", call("JSON_STRING", value), text("null"))
 
 
