@@ -22,8 +22,11 @@ from tailrace.common.plan.aggregation import Aggregation, GroupAggregate, Window
 from tailrace.common.plan.empty_aggregate import IfEmpty
 from tailrace.common.plan.join_ops import BaseJoin, Join, WindowJoin, pads
 from tailrace.common.plan.node import Field, Node
+from tailrace.common.plan.over import Over
+from tailrace.common.plan.ranking import TopN
 from tailrace.common.plan.rowwise import Calc, Expand, Union, project
 from tailrace.common.plan.set_operations import SetOperation
+from tailrace.common.plan.sorting import Sort
 from tailrace.common.plan.tables import Values
 from tailrace.common.plan.unnest import Unnest
 from tailrace.jobmanager.binder.lateral import Joiner, Lateral, Link, alike, is_correlated
@@ -96,6 +99,8 @@ class _Decorrelation:
         match op := node.op:
             case Calc():
                 return self._inlinable(node.inputs[0]).calculated(op.outputs, op.condition)
+            case Sort():
+                return self.lateral(node.inputs[0])
             case IfEmpty():
                 return self._if_empty(op, self.lateral(node.inputs[0]))
             case Join(kind="inner") | WindowJoin(kind="inner"):
@@ -121,6 +126,10 @@ class _Decorrelation:
                 raise self._refusal(node)
             case GroupAggregate() | WindowAggregate():
                 first_key, op = len(op.keys), replace(op, keys=(*op.keys, *source.keys))
+            case Over() if op.time and not source.node.fields[op.order[0].column].time:
+                raise self._refusal(node)
+            case Over() | TopN():
+                first_key, op = source.width, replace(op, partition=(*op.partition, *source.keys))
             case Expand():
                 keys = source.node.columns()[source.width :]
                 first_key, op = len(node.fields), Expand(tuple((*outputs, *keys) for outputs in op.projections))

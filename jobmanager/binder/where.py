@@ -17,13 +17,14 @@ def apply_filter(scope: Scope, condition: Syntax, clause: str) -> None:
 
     Terms without subqueries go first, so that the joins for the others keep fewer rows.
     """
-    if not _holds(condition, *SUBQUERIES) or _holds(condition, "over"):  # OVER must see the rows that any term drops.
+    terms = list(_terms(condition))
+    later = [term for term in terms if _holds(term, *SUBQUERIES)]
+    if not later or any(_holds(term, "over") for term in later):  # OVER must see the rows that any term drops.
         _keep(scope, [condition], clause)
         return
-    terms = list(_terms(condition))
-    _keep(scope, [term for term in terms if not _holds(term, *SUBQUERIES)], clause)
-    for term in terms:
-        if _holds(term, *SUBQUERIES) and not _joined(scope, term, clause):
+    _keep(scope, [term for term in terms if term not in later], clause)
+    for term in later:
+        if not _joined(scope, term, clause):
             _keep(scope, [term], clause)
 
 
