@@ -2,14 +2,15 @@
 
 from __future__ import annotations
 
-import datetime
 from collections.abc import Sequence
 
+import numpy as np
+
 from tailrace.common import datatypes as t
-from tailrace.common.datatypes import Kind
+from tailrace.common.datatypes import DataType, Kind
 from tailrace.common.expressions import Call, Column, Expr, Literal
 
-_INFIX = {"AND", "OR", "+", "-", "*", "/", "%", "||", "=", "<>", "<", "<=", ">", ">=", "LIKE", "IS DISTINCT FROM"}
+_INFIX = {"AND", "OR", "+", "-", "*", "/", "%", "||", "=", "<>", "<", "<=", ">", ">=", "IS DISTINCT FROM"}
 _UNITS_MS = {"DAY": 86_400_000, "HOUR": 3_600_000, "MINUTE": 60_000, "SECOND": 1_000}
 _LONGEST = 300
 
@@ -24,7 +25,7 @@ def render_duration(millis: int) -> str:
     for unit, length in _UNITS_MS.items():
         if millis and millis % length == 0:
             return f"INTERVAL '{millis // length}' {unit}"
-    return f"INTERVAL '{millis / 1000:g}' SECOND"
+    return f"INTERVAL '{millis / 1000:.15g}' SECOND"
 
 
 def _sql(node: Expr, names: Sequence[str], depth: int) -> str:
@@ -37,7 +38,13 @@ def _sql(node: Expr, names: Sequence[str], depth: int) -> str:
     args = [_sql(arg, names, depth + 1) for arg in node.args[:_LONGEST]]
     if node.name in ("CAST", "TRY_CAST"):
         return f"{node.name}({args[0]} AS {node.type.or_null()})"
-    if node.name in _INFIX and len(args) > 1:
+    if node.name == "EXTRACT":
+        return f"EXTRACT({' FROM '.join(args)})"
+    if node.name in ("FLOOR", "CEIL"):
+        return f"{node.name}({' TO '.join(args)})"
+    if node.name in ("LIKE", "SIMILAR"):
+        sql = f"{args[0]} {node.name.replace('SIMILAR', 'SIMILAR TO')} {' ESCAPE '.join(args[1:])}"
+    elif node.name in _INFIX and len(args) > 1:
         sql = f" {node.name} ".join(args)
     elif node.name.startswith("IS "):
         sql = f"{args[0]} {node.name}"
@@ -58,9 +65,18 @@ def _constant(node: Literal) -> str:
         return render_duration(value)
     if kind is Kind.INTERVAL_MONTHS:
         return f"INTERVAL '{value}' MONTH"
-    if kind is Kind.DATE or kind in t.TIMESTAMPS:
-        ticks_per_day = 1 if kind is Kind.DATE else 86_400 * 1000 ** max(1, -(-node.type.precision // 3))
-        if -719_162 <= value // ticks_per_day <= 2_932_896:  # The years that Python can show.
-            moment = datetime.datetime(1970, 1, 1) + datetime.timedelta(days=1) * value / ticks_per_day
-            return f"{kind} '{moment.date() if kind is Kind.DATE else moment}'"
+    if kind in t.BINARIES:
+        return f"X'{value.hex()}'"
+    if kind in t.TIMESTAMPS | {Kind.DATE, Kind.TIME}:
+        return f"{kind} '{_moment(value, node.type)}'"
     return str(value).upper() if kind is Kind.BOOLEAN else str(value)
+
+
+def _moment(ticks: int, sql_type: DataType) -> str:
+    if sql_type.kind is Kind.DATE:
+        return str(np.datetime64(ticks, "D"))
+    digits = 9 if sql_type.kind is Kind.TIME else max(3, -(-sql_type.precision // 3) * 3)
+    seconds, fraction = divmod(ticks, 10**digits)
+    day, _, clock = str(np.datetime64(seconds, "s")).partition("T")
+    clock += f".{fraction:0{digits}}".rstrip("0").rstrip(".")
+    return clock if sql_type.kind is Kind.TIME else f"{day} {clock}"

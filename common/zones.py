@@ -58,9 +58,12 @@ class Zone:
         if not len(instants):
             return instants
         instants = instants.clip(_FIRST_MS, _LAST_MS)
-        first, last = int(instants.min()) // _YEAR_MS, int(instants.max()) // _YEAR_MS
+        earliest, latest = int(instants.min()), int(instants.max())
+        first, last = earliest // _YEAR_MS, latest // _YEAR_MS
         years = range(first, last + 1) if last - first < 10 else np.unique(instants // _YEAR_MS).tolist()
         starts, offsets = np.array([change for year in years for change in _changes(self.rules, year)], np.int64).T
+        if not ((earliest < starts) & (starts <= latest)).any():
+            return np.full(len(instants), offsets[starts <= earliest][-1])
         result: _Millis = offsets[np.searchsorted(starts, instants, "right") - 1]
         return result
 
@@ -72,6 +75,8 @@ class Zone:
         if self.is_utc:
             return local
         before, after = self.offsets(local - _DAY_MS), self.offsets(local + _DAY_MS)
+        if np.array_equal(before, after):
+            return local - before
         fits_before, fits_after = self.offsets(local - before) == before, self.offsets(local - after) == after
         return local - np.where(fits_after & (~fits_before | later), after, before)
 

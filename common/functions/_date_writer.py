@@ -77,6 +77,7 @@ class DateWriter:
         self._shows_zone = any(token.is_zone for token in self._tokens)
         self._shows_nanos = not legacy and bool(letters & set("SnN"))
         self._unit_ms = min((_OF_CLOCK[letter][0] for letter in letters & _OF_CLOCK.keys()), default=DAY_MS)
+        self._last_units = (0, 0), pl.Series(dtype=pl.String)
 
     def __call__(self, instants: pl.Series, nanos: pl.Series | None = None) -> pl.Series:
         """From milliseconds since 1970, and the nanoseconds of the second if there are more than those tell."""
@@ -85,14 +86,20 @@ class DateWriter:
         millis = arrays.integers(instants if valid is None else instants.fill_null(strategy="max"))
         local = self._zone.to_local(millis)
         if not (self._shows_zone or self._shows_nanos) and (covering := covering_range(local // self._unit_ms)):
-            units, rows = covering[0] * self._unit_ms, covering[1]
-            texts = self._write(units, units, None)
+            texts, rows = self._write_units(int(covering[0][0]), len(covering[0])), covering[1]
         else:
             texts = self._write(millis, local, None if nanos is None else arrays.integers(nanos))
             if valid is None:
                 return texts
             rows = np.arange(len(texts))
         return texts.gather(arrays.from_numbers(rows.astype(np.uint32), valid=valid))
+
+    def _write_units(self, first: int, count: int) -> pl.Series:
+        """Many batches in a row fall on the same day or minute, so the last answer is kept."""
+        if self._last_units[0] != (first, count):
+            local = np.arange(first, first + count) * self._unit_ms
+            self._last_units = (first, count), self._write(local, local, None)
+        return self._last_units[1]
 
     def _write(self, instants: Ints, local: Ints, nanos: Ints | None) -> pl.Series:
         pieces = [piece for token in self._tokens for piece in self._pieces(token, instants, local, nanos)]

@@ -49,22 +49,21 @@ class Regex:
         self.tree, self.groups = parsed.tree, parsed.groups
         nodes = list(_nodes(self.tree))
         self._looks_for_last_line = any(node in (Anchor("Z"), Anchor("d")) for node in nodes)
-        self.rust = _written(self.tree, _in_rust) if all(map(_rust_has, nodes)) else ""
-        if not _compiles(self.rust):
-            self.rust = ""
-        if not self.rust:
-            self._python  # noqa: B018 - What neither engine can run is refused at once.
+        rust = _written(self.tree, _in_rust) if all(map(_rust_has, nodes)) else ""
+        self.rust = rust if _compiles(rust) else ""
+        """Empty where Rust's engine cannot stand in for Java's."""
+        # Built at once only if it is sure to be needed, so that what neither engine can run is refused early.
+        self._python = None if self.rust else self._compile_for_python()
 
-    @functools.cached_property
-    def _python(self) -> re.Pattern[str]:
+    def _compile_for_python(self) -> re.Pattern[str]:
         try:
             return re.compile(_written(self.tree, functools.partial(_in_python, itertools.count())))
         except (re.error, OverflowError) as error:
-            raise ValueError(f"what Python's engine refuses: {error}") from None
+            raise ValueError(f"a part that only Java can run: {getattr(error, 'msg', error)}") from None
 
     def matches(self, text: str) -> Iterator[re.Match[str]]:
         """Group n has the name gn. After an empty match, Java goes on at the next character."""
-        at = 0
+        self._python, at = self._python or self._compile_for_python(), 0
         while at <= len(text) and (found := self._python.search(text, at)):
             yield found
             at = found.end() + (not found[0])
@@ -85,8 +84,8 @@ class Regex:
 
     def step_on_all_matches(self, on_column: Step | None, on_value: Callable[[str], Any], dtype: pl.DataType) -> Step:
         """Rust's engine skips an empty match that touches the one before, and Java's does not."""
-        usable = on_column is not None and lengths(self.tree)[0] > 0
-        return self.step(once_per_value(on_column) if on_column and usable else None, on_value, dtype)
+        never_empty = lengths(self.tree)[0] > 0
+        return self.step(once_per_value(on_column) if on_column and never_empty else None, on_value, dtype)
 
 
 @functools.lru_cache(256)

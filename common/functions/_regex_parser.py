@@ -100,7 +100,7 @@ class Parser:
         self._flags = (self._flags | set(found[1].replace("U", "Uu"))) - set(found[2] or "")
 
     def _repeated(self, node: Node) -> Node:
-        found = self._take_next(r"(?:([*+?])|\{(\d{1,9})(,?)(\d{0,9})\})([?+]?)")
+        found = self._take_next(r"(?:([*+?])|\{(\d{1,9})(?:(,)(\d{0,9}))?\})([?+]?)")
         if found is None:
             return node
         if found[1]:
@@ -111,7 +111,9 @@ class Parser:
         return Repeat(node, int(found[2]), most, found[5])
 
     def _atom(self) -> Node:
-        match self._expect("[^*+?{]")[0]:
+        match self._expect(r"[^*+?{]|(?=\{\d{1,9}(?:,\d{0,9})?\})")[0]:
+            case "":  # Java lets a count repeat nothing.
+                return Group(((),))
             case "(":
                 return self._group()
             case "[":

@@ -61,9 +61,9 @@ def sha2(call: Invocation, text: pl.Expr, bits: pl.Expr) -> pl.Expr:
     return per_pattern(call, prepare, [text.cast(pl.Binary)], [bits])
 
 
-@function("HEX(text)", takes(TEXT_OR_BYTES, gives=t.STRING), "Two hexadecimal digits for each byte.")
+@function("HEX(text)", takes(TEXT, gives=t.STRING), "Two hexadecimal digits for each byte.")
 def hex_of_text(call: Invocation, text: pl.Expr) -> pl.Expr:
-    return text.cast(pl.Binary).bin.encode("hex").str.to_uppercase()
+    return text.str.encode("hex").str.to_uppercase()
 
 
 @function(

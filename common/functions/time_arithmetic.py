@@ -102,7 +102,10 @@ def absolute_interval(call: Invocation, interval: pl.Expr) -> pl.Expr:
 
 
 def _difference_rule(args: Sequence[Expr]) -> Signature | None:
-    nanos = bool(args) and args[0] == symbol("NANOSECOND")
+    units = [symbol(name) for name in (*UNIT_MONTHS, *UNIT_MILLIS, *UNIT_NANOS)]
+    if not args or args[0] not in units:
+        return None
+    nanos = args[0] == symbol("NANOSECOND")
     signature = takes(SYMBOL, MOMENT, MOMENT, gives=t.BIGINT if nanos else t.INT)(args)
     kinds = {arg.type.kind for arg in args[1:]} - {Kind.NULL}
     return signature if len(kinds) < 2 or kinds == {Kind.DATE, Kind.TIMESTAMP} else None

@@ -26,9 +26,9 @@ from tailrace.common.functions.signatures import (
     INTEGER,
     NUMBER,
     TEXT,
+    TIMESTAMP,
     Signature,
     TypeRule,
-    any_of,
     takes,
 )
 from tailrace.common.zones import Zone
@@ -37,7 +37,6 @@ _UTC = Zone.named("UTC")
 _JAVA_ZONES = {"PST": "America/Los_Angeles", "CST": "America/Chicago", "IST": "Asia/Kolkata", "JST": "Asia/Tokyo"}
 _JAVA_ZONES |= {"CTT": "Asia/Shanghai", "AET": "Australia/Sydney", "ECT": "Europe/Paris", "BET": "America/Sao_Paulo"}
 _LEGACY_DEFAULT = DateReader(DEFAULT_PATTERN, legacy=True)
-_DATED = any_of(t.TIMESTAMPS | {Kind.DATE}, t.timestamp())
 
 
 def _with_pattern(rule: TypeRule, *, legacy: bool) -> TypeRule:
@@ -67,7 +66,7 @@ def _instants(reading: Reading, zone: Zone) -> pl.Series:
 
 @function(
     "DATE_FORMAT(timestamp, pattern)",
-    _with_pattern(takes(_DATED, TEXT, gives=t.STRING), legacy=False),
+    _with_pattern(takes(TIMESTAMP, TEXT, gives=t.STRING), legacy=False),
     "The timestamp as text, by a Java pattern such as 'yyyy-MM-dd HH:mm:ss.SSS'.",
     nulls="possible",
 )
@@ -75,8 +74,7 @@ def format_timestamp(call: Invocation, moment: pl.Expr, pattern: pl.Expr) -> pl.
     source = call.types[0]
     zone = call.zone if source.kind is Kind.TIMESTAMP_LTZ else _UTC
     # The writer reads a column of milliseconds as it is, which spares a step.
-    plain = source.kind in t.TIMESTAMPS and source.precision <= 3
-    columns = [moment] if plain else [millis(moment, source), nanos_of_second(moment, source)]
+    columns = [moment] if source.precision <= 3 else [millis(moment, source), nanos_of_second(moment, source)]
     return per_pattern(call, lambda pattern: DateWriter(pattern, zone, legacy=False), columns, [pattern])
 
 
