@@ -67,7 +67,7 @@ def number(spelling: str, syntax: Syntax) -> Literal:
             raise syntax.error("This number is too large for a DOUBLE.")
         return literal(float(spelling) + 0.0, t.DOUBLE)
     whole, _, fraction = spelling.lstrip("-").partition(".")
-    digits = max(len(whole.lstrip("0")), 1) + len(fraction)
+    digits = (len(whole.lstrip("0")) or len(whole[:1])) + len(fraction)
     if digits > t.MAX_DECIMAL_DIGITS + (not whole.strip("0")):
         raise syntax.error(
             f"This number has more than {t.MAX_DECIMAL_DIGITS} digits.", "Write it as a DOUBLE, such as 1e40."

@@ -10,13 +10,23 @@ from tailrace.common.jobgraph import JobGraph
 from tailrace.common.plan.node import Node
 from tailrace.jobmanager.planner.graph import build_graph
 from tailrace.jobmanager.planner.guard_keyed_sinks import guard_keyed_sinks
+from tailrace.jobmanager.planner.key_joins import key_joins
 from tailrace.jobmanager.planner.merge_calcs import merge_calcs
 from tailrace.jobmanager.planner.plan_rankings import plan_rankings
 from tailrace.jobmanager.planner.prune_columns import prune_columns
 from tailrace.jobmanager.planner.share_subplans import share_subplans
 from tailrace.jobmanager.planner.slice_windows import slice_windows
 
-RULES = (merge_calcs, plan_rankings, slice_windows, share_subplans, prune_columns, merge_calcs, guard_keyed_sinks)
+RULES = (
+    merge_calcs,
+    plan_rankings,
+    slice_windows,
+    share_subplans,
+    prune_columns,
+    merge_calcs,
+    key_joins,
+    guard_keyed_sinks,
+)
 
 
 def optimise(roots: Sequence[Node]) -> list[Node]:

@@ -9,7 +9,6 @@ from tailrace.common.errors import SqlError
 from tailrace.common.plan.node import inputs_first
 from tailrace.jobmanager.planner import optimise
 from tailrace.jobmanager.planner.changelog import derive_traits
-from tailrace.jobmanager.planner.key_joins import key_joins
 from tailrace.jobmanager.sql import parse_statement
 from tests.support.simulation import Feed, changelog, folded
 
@@ -107,7 +106,7 @@ def test_a_key_survives_a_join_only_if_its_updates_stay_in_order(joined, keys):
     ],
 )
 def test_an_update_that_keeps_its_partners_needs_no_update_before(joined, needed):
-    (root,) = key_joins(planned(f"WITH {SUMS} SELECT * FROM x {joined}")[0][-1:])
+    (root,) = planned(f"WITH {SUMS} SELECT * FROM x {joined}")[0][-1:]
     (join,) = (node.op for node in inputs_first([root]) if type(node.op).__name__ == "Join")
     assert [join.needs_before(side, [], wanted=False) for side in (0, 1)] == needed
 
