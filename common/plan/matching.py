@@ -18,6 +18,7 @@ from tailrace.common.expressions import Expr, columns_in
 from tailrace.common.plan.aggregation import Aggregation
 from tailrace.common.plan.node import Kept, Narrowed, Node, Op, Time, Traits
 from tailrace.common.plan.rowwise import select_list
+from tailrace.common.plan.sorting import SortKey, describe_order, key_columns, renumbered
 from tailrace.common.rendering import render, render_duration
 
 ALL_ROWS = -1
@@ -100,19 +101,13 @@ class Skip(msgspec.Struct, frozen=True):
     variable: int = ALL_ROWS
 
 
-class Tiebreak(msgspec.Struct, frozen=True):
-    column: int
-    descending: bool
-    nulls_last: bool
-
-
 class MatchRecognize(Op, frozen=True):
     """Emits the keys and the measures of each match."""
 
     keys: tuple[int, ...]
     time: int
     clock: Time
-    tiebreaks: tuple[Tiebreak, ...]
+    tiebreaks: tuple[SortKey, ...]
     pattern: tuple[Variable, ...]
     within_ms: int
     """0 for no limit."""
@@ -121,14 +116,14 @@ class MatchRecognize(Op, frozen=True):
 
     def describe(self, node: Node) -> str:
         source, measures = node.inputs[0], self.measures
-        order = (source.names[each.column] + " DESC" * each.descending for each in self.tiebreaks)
+        order = describe_order([SortKey(self.time), *self.tiebreaks], source)
         conditions = (
             f"{each.name} AS {render(each.condition.expressions[0], each.condition.labels)}" for each in self.pattern
         )
         target = "" if self.skip.variable == ALL_ROWS else f" {self.pattern[self.skip.variable].name}"
         within = f" WITHIN {render_duration(self.within_ms)}" if self.within_ms else ""
         return (
-            f"by=[{source.listed(self.keys)}], order=[{', '.join([source.names[self.time], *order])}], "
+            f"by=[{source.listed(self.keys)}], order=[{order}], "
             f"pattern=[{' '.join(each.describe() for each in self.pattern)}{within}], "
             f"define=[{', '.join(conditions)}], skip=[{self.skip.to}{target}], "
             f"select=[{select_list(measures.expressions, measures.labels, node.names[len(self.keys) :])}]"
@@ -156,12 +151,12 @@ class MatchRecognize(Op, frozen=True):
         outputs = sorted(column for column in needed if column >= width)
         measures = self.measures.only([column - width for column in outputs])
         read = measures.columns().union(*(each.condition.columns() for each in self.pattern))
-        kept = Kept([*self.keys, self.time, *(each.column for each in self.tiebreaks), *read])
+        kept = Kept([*self.keys, self.time, *key_columns(self.tiebreaks), *read])
         op = replace(
             self,
             keys=kept.indices(self.keys),
             time=kept.index(self.time),
-            tiebreaks=tuple(replace(each, column=kept.index(each.column)) for each in self.tiebreaks),
+            tiebreaks=renumbered(self.tiebreaks, kept),
             pattern=tuple(replace(each, condition=each.condition.over(kept)) for each in self.pattern),
             measures=measures.over(kept),
         )

@@ -8,10 +8,12 @@ from collections.abc import Iterator, Sequence
 from tailrace.common.datatypes import Kind
 from tailrace.common.errors import suggest
 from tailrace.common.expressions import TRUE, Column
-from tailrace.common.plan.matching import UNBOUNDED, MatchRecognize, Skip, Tiebreak, Variable
+from tailrace.common.plan.matching import UNBOUNDED, MatchRecognize, Skip, Variable
 from tailrace.common.plan.node import Field, Node, Time
+from tailrace.common.plan.sorting import SortKey
 from tailrace.jobmanager.binder.function_calls import parts_of
 from tailrace.jobmanager.binder.match_terms import MatchScope
+from tailrace.jobmanager.binder.ordering import sort_keys
 from tailrace.jobmanager.binder.scope import Binder, Scope, binds_relation
 from tailrace.jobmanager.binder.windows import time_attribute
 from tailrace.jobmanager.sql import Syntax
@@ -57,18 +59,15 @@ def _column(rows: Scope, syntax: Syntax, clause: str) -> int:
     return column.index
 
 
-def _order(rows: Scope, syntax: Syntax, order_by: Syntax | None) -> tuple[int, tuple[Tiebreak, ...]]:
+def _order(rows: Scope, syntax: Syntax, order_by: Syntax | None) -> tuple[int, tuple[SortKey, ...]]:
     if order_by is None:
         raise syntax.error("MATCH_RECOGNIZE needs ORDER BY.", "Order it by a time attribute.")
     time = time_attribute(rows, order_by.children[0].children[0], "ORDER BY of MATCH_RECOGNIZE").index
-    keys = []
-    for value, direction, nulls in (key.children for key in order_by.children):
-        descending = direction is not None and direction.words == "DESC"
-        nulls_last = nulls.words == "NULLS LAST" if nulls else descending
-        keys.append(Tiebreak(_column(rows, value, "ORDER BY"), descending, nulls_last))
+    columns = [_column(rows, key.children[0], "ORDER BY") for key in order_by.children]
+    keys = sort_keys(order_by.children, columns, rows.node)
     if keys[0].descending:
         raise order_by.children[0].error("MATCH_RECOGNIZE needs its time in ascending order.", "Leave out DESC.")
-    return time, tuple(keys[1:])
+    return time, keys[1:]
 
 
 def _terms(pattern: Syntax) -> Iterator[Syntax]:

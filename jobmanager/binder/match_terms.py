@@ -11,6 +11,7 @@ from tailrace.common.expressions import Column, Expr
 from tailrace.common.functions import call
 from tailrace.common.plan.matching import ALL_ROWS, Formulas, Pick, Property, Summary, Term
 from tailrace.common.plan.node import Field, Time
+from tailrace.common.rendering import render
 from tailrace.jobmanager.binder.aggregate_calls import AggregationBuilder, is_aggregate
 from tailrace.jobmanager.binder.function_calls import parts_of
 from tailrace.jobmanager.binder.scope import Name, Scope, binds_call, binds_query
@@ -78,7 +79,7 @@ class MatchScope(Scope):
             return None
         (column, fields), variable = found, self._rows.used.pop()
         from_first, offset = self._place or (False, 0)
-        label = ("" if variable == ALL_ROWS else f"{self._variables[variable]}.") + self._rows.node.names[column.index]
+        label = self._qualified(variable, self._rows.node.names[column.index])
         if from_first or offset:
             label = f"{'FIRST' if from_first else 'LAST'}({label}, {offset})"
         return self._term(Pick(variable, from_first, offset, column.index), label, column.type.or_null()), fields
@@ -100,8 +101,12 @@ class MatchScope(Scope):
             raise syntax.error(
                 "An aggregate cannot mix the rows of several pattern variables.", "Aggregate each apart."
             )
-        (field,) = builder.fields
-        return self._term(Summary(variable, builder.build()), syntax.at.text if syntax.at else field.name, field.type)
+        aggregation, names = builder.build(), [self._qualified(variable, name) for name in self._rows.node.names]
+        label = render(aggregation.results[0], aggregation.labels(names))
+        return self._term(Summary(variable, aggregation), label, builder.fields[0].type)
+
+    def _qualified(self, variable: int, name: str) -> str:
+        return name if variable == ALL_ROWS else f"{self._variables[variable]}.{name}"
 
     def _navigate(self, syntax: Syntax) -> Expr:
         name, distinct, args, clauses = parts_of(syntax)

@@ -40,7 +40,7 @@ class Percentiles(Holding):
         self._fractions = np.array([arg.value for arg in spec.args[2:] if isinstance(arg, Literal)], np.float64)
 
     def _changes(self, slots: Ints, args: Sequence[pl.Series], weights: Smalls) -> Changes:
-        return self._held.changes(slots, args[:1], weights * np.maximum(arrays.integers(args[1]), 0))
+        return self._held.changes(slots, args[:1], arrays.integers(args[1]).clip(0) * weights.astype(np.int64))
 
     def _read(self, changes: Changes) -> pl.Series:
         *neighbours, places = _quantiles(

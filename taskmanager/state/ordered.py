@@ -31,7 +31,7 @@ from tailrace.taskmanager.state.keyed import Found, KeyedState
 from tailrace.taskmanager.state.lists import NONE
 from tailrace.taskmanager.state.slots import Numbers, Part, distinct_slots
 from tailrace.taskmanager.state.treap import COPIES, WIDTH, add_copies, following, leftmost
-from tailrace.taskmanager.state.words import Words, decode, encode
+from tailrace.taskmanager.state.words import Words, decode, encode_ordered
 
 
 class Order(NamedTuple):
@@ -54,10 +54,7 @@ class Ordered(Part):
         """The entry of each value in its slot. A new one has no copies, and empty parts."""
         words = Words.one_each(slots)
         for column, order in zip(values, self._orders, strict=True):
-            if order.nulls_last != order.descending:
-                words = words.followed_by(Words.one_each((arrays.validity(column) ^ order.nulls_last).astype(np.int64)))
-            run = encode([column], [order.type], len(slots))
-            words = words.followed_by(run.descending() if order.descending else run)
+            words = words.followed_by(encode_ordered(column, *order))
         found = self.entries.lookup_words(words)
         self._nodes = arrays.grown(self._nodes, WIDTH * self.entries.capacity)
         return found

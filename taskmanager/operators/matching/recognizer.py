@@ -5,7 +5,6 @@ from __future__ import annotations
 from collections.abc import Iterator
 
 import numpy as np
-import polars as pl
 
 from tailrace.common import arrays
 from tailrace.common import datatypes as t
@@ -18,8 +17,8 @@ from tailrace.taskmanager.operators.base import Context, Operator, runs
 from tailrace.taskmanager.operators.matching.automaton import DEADLINE, NEXT_ROW, START, STATUS, WAITING
 from tailrace.taskmanager.operators.matching.search import Found, Rows, Search
 from tailrace.taskmanager.operators.matching.terms import Evaluator, Matches
-from tailrace.taskmanager.state import Lists, Timers, Values, distinct_slots
-from tailrace.taskmanager.state.arrivals import Arrivals
+from tailrace.taskmanager.operators.ordered.backlog import Backlog
+from tailrace.taskmanager.state import Timers, Values, distinct_slots
 from tailrace.taskmanager.state.bag import running_sums
 from tailrace.taskmanager.state.row_lists import RowLists
 from tailrace.taskmanager.state.words import encode
@@ -29,7 +28,7 @@ _POSITIONS = [START, NEXT_ROW]
 
 @runs(MatchRecognize)
 class RecognizeMatches(Operator):
-    """A row is *pending* until the watermark passes it, and then part of the *history* while an attempt needs it.
+    """A row waits in the backlog until the watermark passes it, and then in the history while an attempt needs it.
 
     As in Flink, a match is held back until all attempts that started before it are decided, and MATCH_ROWTIME is the
     time at which that happened.
@@ -40,22 +39,21 @@ class RecognizeMatches(Operator):
         self._op = op
         self._context = context
         self._by_clock = op.clock is Time.PROCTIME
+        self._backlog = Backlog(context, source.types, op.keys, op.tiebreaks)
         self._partitions = context.keyed_state("partitions", [source.types[key] for key in op.keys])
-        self._pending = self._partitions.attach("pending", RowLists(source.types))
-        self._due = self._pending.entries.attach("due", Timers())
-        self._arrivals = self._pending.entries.attach("arrival", Arrivals())
-        self._history = self._partitions.attach("history", Lists(self._pending.entries))
+        self._history = self._partitions.attach("history", RowLists(source.types))
         self._threads = self._partitions.attach("threads", Values([t.array(t.BIGINT)]))
         """With positions that count from the start of the partition's history."""
         self._deadlines = self._partitions.attach("deadline", Timers())
-        self._search = Search(op, context, self._pending.rows)
-        self._measures = Evaluator(op.measures, op, context, self._pending.rows)
+        self._search = Search(op, context, self._history.rows)
+        self._measures = Evaluator(op.measures, op, context, self._history.rows)
 
     def on_batch(self, batch: Batch, side: int) -> Iterator[Batch]:
         if self._by_clock:
             now_ms = self._context.subtask.now_ms()
             yield from self.on_clock(now_ms)
-            yield from self._match(self._hold(batch), np.full(batch.size, now_ms), now_ms)
+            self._backlog.hold(batch, np.full(batch.size, now_ms))
+            yield from self._advance(now_ms)
             return
         if batch.columns[self._op.time].null_count():
             name = self._context.vertex.inputs[0].names[self._op.time]
@@ -66,54 +64,37 @@ class RecognizeMatches(Operator):
         in_time = times > batch.watermarks(self._context.watermark)
         self._context.count_late(batch.size - int(in_time.sum()))
         if in_time.any():
-            self._due.set(self._hold(batch.filter(in_time)), times[in_time])
+            self._backlog.hold(batch.filter(in_time), times[in_time])
 
     def on_watermark(self, watermark: int) -> Iterator[Batch]:
-        return iter(()) if self._by_clock else self._match(*self._due.pop(watermark), watermark)
+        return iter(()) if self._by_clock else self._advance(watermark)
 
     def wake_at_ms(self) -> int:
         return self._deadlines.earliest() if self._by_clock else END_OF_TIME
 
     def on_clock(self, now_ms: int) -> Iterator[Batch]:
-        return self._match(NO_INTS, NO_INTS, now_ms)
+        return self._advance(now_ms)
 
-    def _hold(self, batch: Batch) -> Ints:
-        slots = self._partitions.lookup(batch.pick(self._op.keys), batch.size).slots
-        entries = self._pending.add(slots, batch.columns)
-        self._arrivals.record(entries)
-        return entries
+    def _advance(self, now: int) -> Iterator[Batch]:
+        for batch, times in self._backlog.release(now):
+            owners = self._partitions.lookup(batch.pick(self._op.keys), batch.size).slots
+            self._history.add(owners, batch.columns)
+            yield from self._match(owners, times, int(times[-1]))
+        if self._deadlines.earliest() <= now:
+            yield from self._match(NO_INTS, NO_INTS, now)
 
-    def _match(self, entries: Ints, times: Ints, now: int) -> Iterator[Batch]:
-        """Move these pending rows to the history, and emit the matches that they or the time decide."""
-        order = self._order(entries, times)
-        entries, times = entries[order], times[order]
-        owners = self._pending.owner.values[entries]
+    def _match(self, owners: Ints, times: Ints, now: int) -> Iterator[Batch]:
+        """Emit the matches that are decided by the time, or by the rows that have just joined these histories."""
         slots, places = distinct_slots(np.concatenate([owners, self._deadlines.pop(now)[0]]))
         if not len(slots):
             return
-        self._pending.unlink(entries)
-        self._history.link(owners, entries)
-        rows = self._lay_out(slots, places[: len(entries)], times)
+        rows = self._lay_out(slots, places[: len(owners)], times)
         found = self._search(rows, self._load_threads(slots, rows.offsets), now)
         yield from self._emit(slots, rows, found)
 
         self._store_threads(slots, rows.offsets, found)
         self._history.remove(rows.entries[np.arange(len(rows.entries)) < found.needed.repeat(np.diff(rows.offsets))])
-        self._partitions.release(slots[self._history.is_empty(slots) & self._pending.is_empty(slots)])
-
-    def _order(self, entries: Ints, times: Ints) -> Ints:
-        order, tiebreaks = self._arrivals.order(entries, times), self._op.tiebreaks
-        if not tiebreaks or not len(entries):
-            return order
-        columns = self._pending.rows.take(entries[order], [each.column for each in tiebreaks])
-        frame = arrays.frame_of([arrays.from_numbers(times[order]), *columns])
-        ranking = pl.arg_sort_by(
-            frame.columns,
-            descending=[False, *(each.descending for each in tiebreaks)],
-            nulls_last=[False, *(each.nulls_last for each in tiebreaks)],
-            maintain_order=True,
-        )
-        return order[arrays.integers(frame.select(ranking).to_series())]
+        self._partitions.release(slots[self._history.is_empty(slots)])
 
     def _lay_out(self, slots: Ints, places: Ints, new_times: Ints) -> Rows:
         """`places` has, for each new row in order, the place of its partition among `slots`."""

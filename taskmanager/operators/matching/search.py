@@ -130,7 +130,8 @@ class Search:
     def _resumes(self, matches: Matches) -> Ints:
         skip = self._op.skip
         firsts, lengths = matches.span(skip.variable)
-        return firsts + {"TO FIRST": 0, "TO NEXT ROW": 1, "TO LAST": lengths - 1, "PAST LAST ROW": lengths}[skip.to]
+        ends = firsts + lengths
+        return {"TO FIRST": firsts, "TO NEXT ROW": firsts + 1, "TO LAST": ends - 1, "PAST LAST ROW": ends}[skip.to]
 
     def _check_skips(self, matches: Matches) -> None:
         skip = self._op.skip
@@ -156,7 +157,7 @@ def _looks_at_one_row(number: int, variable: Variable) -> bool:
 def _best(complete: Ints) -> Ints:
     """By first row, the thread that completed first; in a tie, the one whose early variables took most."""
     complete = complete[np.argsort(complete[:, START], kind="stable")]
-    firsts = np.diff(complete[:, START], prepend=-1) != 0
+    firsts: arrays.Flags = np.diff(complete[:, START], prepend=-1) != 0
     if not firsts.all():
         complete = complete[np.lexsort((*-complete[:, COUNTS:].T[::-1], complete[:, NEXT_ROW], complete[:, START]))]
     return complete[firsts]
