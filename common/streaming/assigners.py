@@ -42,7 +42,7 @@ class WindowAssigner(ABC, Generic[_T, _W]):
 
 
 class MergingWindowAssigner(WindowAssigner[_T, _W]):
-    MergeCallback: TypeAlias = windows.MergeCallback  # type: ignore[type-arg]
+    MergeCallback: TypeAlias = windows.MergeCallback
 
     @abstractmethod
     def merge_windows(self, windows: Iterable[_W], callback: windows.MergeCallback[_W]) -> None: ...

@@ -12,7 +12,7 @@ from tailrace.common.row import Row
 _Pairwise: TypeAlias = Callable[[Any, Any], Any]
 
 
-def combining(field: int | str, combine: _Pairwise) -> _Pairwise:
+def combining(field: Any, combine: _Pairwise) -> _Pairwise:
     """Gives the first record, with `field` combined from both."""
     _check(field)
     by_position = isinstance(field, int)
@@ -20,7 +20,7 @@ def combining(field: int | str, combine: _Pairwise) -> _Pairwise:
     def reduce(first: Any, second: Any) -> Any:
         if by_position and type(first) is tuple:
             fields = list(first)
-            fields[field] = combine(first[field], second[field])  # type: ignore[call-overload]
+            fields[field] = combine(first[field], second[field])
             return tuple(fields)
         return _with_field(first, field, combine(_field(first, field), _field(second, field)))
 

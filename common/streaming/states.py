@@ -83,7 +83,7 @@ class AggregatingState(MergingState[_In, _Out]):
 
     def get(self) -> _Out:
         held = super().get()
-        return held if held is None else self._function.get_result(held)  # type: ignore[no-any-return]
+        return held if held is None else self._function.get_result(held)
 
     def added(self, held: Any, value: _In) -> Any:
         return self._function.add(value, self._function.create_accumulator() if held is None else held)

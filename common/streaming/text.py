@@ -50,7 +50,7 @@ def _writer(type_info: TypeInformation) -> _Writer:
 def _number(number: float | np.float32) -> str:
     if not math.isfinite(number):
         return "NaN" if math.isnan(number) else "Infinity" if number > 0 else "-Infinity"
-    if number == 0 or 1e-3 <= abs(number) < 1e7:
+    if number == 0 or 1e-3 <= math.fabs(number) < 1e7:
         return np.format_float_positional(number, trim="0")
     return np.format_float_scientific(number, trim="0", exp_digits=1).replace("e+", "E").replace("e", "E")
 

@@ -128,7 +128,7 @@ class AllWindowFunction(Function, Generic[_In, _Out, _W]):
 
 
 class _WithWindowContext(Function):
-    Context: TypeAlias = WindowContext  # type: ignore[type-arg]
+    Context: TypeAlias = WindowContext
 
     def clear(self, context: WindowContext[Any]) -> None:
         """Called when a window is removed."""

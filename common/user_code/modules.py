@@ -2,6 +2,8 @@
 
 from __future__ import annotations
 
+import ast
+import functools
 import importlib.abc
 import importlib.machinery
 import importlib.util
@@ -9,13 +11,11 @@ import os
 import re
 import site
 import sys
-from collections.abc import Iterator, Sequence
+from collections.abc import Mapping, Sequence
+from contextlib import suppress
 from pathlib import Path
-from types import CodeType
 
 import msgspec
-
-_IMPORT_LINE = re.compile(rb"^[ \t]*(?:from|import)[ \t].*", re.MULTILINE)
 
 
 class Module(msgspec.Struct, frozen=True):
@@ -23,78 +23,94 @@ class Module(msgspec.Struct, frozen=True):
     path: str
     source: bytes
 
+    @property
+    def is_package(self) -> bool:
+        return os.path.basename(self.path) == "__init__.py"
+
 
 def needed_by(pickled: bytes) -> tuple[Module, ...]:
-    """The modules and whole packages that a pickle names, and those that they import, inside functions too."""
-    places = _own_places()
-    if not places:
+    """The modules that a pickle names, and those that they import in turn, inside functions too."""
+    folders = _own_folders()
+    if not folders:
         return ()
-    # Pickle writes a name as its opcode, its length and its letters.
-    named = re.compile(rb"\x8c.(%s)[.\x94]" % b"|".join(places), re.DOTALL)
-    waiting = sorted(set(named.findall(pickled)))
-    found: list[Module] = []
+    # Pickle writes a name as an opcode, its length, its letters and another opcode.
+    pattern = rb"\x8c.((?:%s)(?:\.[\w.]+)?)\x94" % "|".join(folders).encode()
+    named = sorted({name.decode() for name in re.findall(pattern, pickled, re.DOTALL)})
+    # A function that says `from package import module` shows only the package's name.
+    waiting = named + [f"{name}.{inner}" for name in named for inner in _names_in(_place(name, folders))]
+    found: dict[str, Module | None] = {}
     while waiting:
-        if place := places.pop(waiting.pop(), None):
-            for module in _modules_at(place):
-                found.append(module)
-                waiting += re.findall(rb"[\w\x80-\xff]+", b" ".join(_IMPORT_LINE.findall(module.source)))
-    return tuple(found)
+        name = waiting.pop()
+        if name not in found and name.partition(".")[0] in folders:
+            found[name] = module = _read(name, _place(name, folders))
+            waiting += [name.rpartition(".")[0], *_imports_of(module)] if module else []
+    return tuple(filter(None, found.values()))
 
 
-def _own_places() -> dict[bytes, Path]:
-    """What can be imported from those folders of `sys.path` that are not part of the installation."""
-    installed = tuple(map(Path, (sys.prefix, sys.base_prefix, site.getusersitepackages())))
-    places: dict[bytes, Path] = {}
-    for folder in (Path(os.path.abspath(entry)) for entry in sys.path):
-        if folder.is_dir() and os.access(folder, os.R_OK) and not any(map(folder.is_relative_to, installed)):
-            for entry in os.listdir(folder):
-                name = entry.removesuffix(".py")
-                if name.isidentifier() and name not in ("tailrace", "__main__") and _is_module(folder, entry):
-                    places.setdefault(name.encode(), folder / entry)
-    return places
+def _own_folders() -> dict[str, str]:
+    """By top-level name, those folders of `sys.path` that are not part of the installation."""
+    installed = tuple(os.path.join(each, "") for each in (sys.prefix, sys.base_prefix, site.getusersitepackages()))
+    folders: dict[str, str] = {}
+    for folder in map(os.path.abspath, sys.path):
+        for name in () if os.path.join(folder, "").startswith(installed) else _names_in(folder):
+            place = os.path.join(folder, name)
+            imported = place in getattr(sys.modules.get(name), "__path__", ())
+            if imported or os.path.isfile(f"{place}.py") or os.path.isfile(f"{place}/__init__.py"):
+                folders.setdefault(name, folder)
+    folders.pop("tailrace", None)
+    return folders
 
 
-def _is_module(folder: Path, entry: str) -> bool:
-    path = os.path.join(folder, entry)
-    if entry.endswith(".py"):
-        return os.path.isfile(path)
-    return os.path.isfile(f"{path}/__init__.py") or path in getattr(sys.modules.get(entry), "__path__", ())
+def _names_in(folder: str) -> list[str]:
+    try:
+        names = (entry.removesuffix(".py") for entry in sorted(os.listdir(folder)))
+    except OSError:
+        return []
+    return [name for name in names if name.isidentifier() and not name.startswith("__")]
 
 
-def _modules_at(place: Path, package: str = "") -> Iterator[Module]:
-    name = package + place.stem
-    if not place.is_dir():
-        yield Module(name, str(place), place.read_bytes())
-        return
-    initialiser = place / "__init__.py"
-    inner = (each for each in sorted(place.iterdir()) if each.stem.isidentifier() and not each.stem.startswith("__"))
-    modules = [
-        module
-        for each in inner
-        if each.suffix == ".py" or (each.is_dir() and not each.is_symlink())
-        for module in _modules_at(each, f"{name}.")
-    ]
-    if modules or initialiser.exists():
-        yield Module(name, str(initialiser), initialiser.read_bytes() if initialiser.exists() else b"")
-        yield from modules
+def _place(name: str, folders: Mapping[str, str]) -> str:
+    parts = name.split(".")
+    return os.path.join(folders[parts[0]], *parts)
 
 
-class _Importer(importlib.abc.MetaPathFinder, importlib.abc.SourceLoader):
+def _read(name: str, place: str) -> Module | None:
+    initialiser = os.path.join(place, "__init__.py")
+    for path in filter(os.path.isfile, [initialiser, f"{place}.py"]):
+        return Module(name, path, Path(path).read_bytes())
+    return Module(name, initialiser, b"") if os.path.isdir(place) else None
+
+
+@functools.lru_cache(1024)
+def _imports_of(module: Module) -> list[str]:
+    """Whatever may be a module. In `from a import b`, that includes a.b."""
+    package = module.name if module.is_package else module.name.rpartition(".")[0]
+    names = []
+    with suppress(SyntaxError, ValueError, ImportError):  # Then importing it fails too, with a better message.
+        for node in ast.walk(ast.parse(module.source)):
+            if isinstance(node, ast.Import):
+                names += [alias.name for alias in node.names]
+            elif isinstance(node, ast.ImportFrom):
+                origin = importlib.util.resolve_name("." * node.level + (node.module or ""), package)
+                names += [origin, *(f"{origin}.{alias.name}" for alias in node.names)]
+    return names
+
+
+class _Importer(importlib.abc.MetaPathFinder, importlib.abc.ExecutionLoader):
     def __init__(self) -> None:
         self.modules: dict[str, Module] = {}
 
-    def find_spec(self, fullname: str, *context: object) -> importlib.machinery.ModuleSpec | None:  # type: ignore[override]
+    def find_spec(self, fullname: str, *context: object) -> importlib.machinery.ModuleSpec | None:
         return importlib.util.spec_from_loader(fullname, self) if fullname in self.modules else None
 
     def get_filename(self, fullname: str) -> str:
         return self.modules[fullname].path
 
-    def get_data(self, path: str) -> bytes:
-        shipped = (module.source for module in self.modules.values() if module.path == path)
-        return Path(path).read_bytes() if (source := next(shipped, None)) is None else source
+    def get_source(self, fullname: str) -> str:
+        return importlib.util.decode_source(self.modules[fullname].source)
 
-    def get_code(self, fullname: str) -> CodeType:
-        return self.source_to_code(self.modules[fullname].source, self.get_filename(fullname))
+    def is_package(self, fullname: str) -> bool:
+        return self.modules[fullname].is_package
 
 
 _importer = _Importer()

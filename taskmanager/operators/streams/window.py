@@ -157,7 +157,7 @@ class Windows(TimedOperator):
             table.pop(self._pane.key, None)
         return self._take(key, window)
 
-    def _merge_in(self, key: Any, new: Window) -> Window:
+    def _merge_in(self, key: Any, new: Window) -> Any:
         """The window that `new` ends up in."""
         assert self._merging
         result, merges = self._merging.add(key, new)
