@@ -43,16 +43,19 @@ class Ranking(Op, frozen=True, kw_only=True):
     last: int = 1
     numbered: bool = False
     ttl_ms: int = 0
+    identity: tuple[int, ...] = ()
+    """A unique key of an input whose updates never lower a row's rank. Then what has dropped out need not be kept."""
 
     @property
     def shifts(self) -> bool:
         """Whether changes are told rank by rank, as updates. If not, rows only enter and leave."""
-        return self.numbered or self.first > 1
+        return self.numbered or self.first > 1 or (self.last == 1 and bool(self.identity))
 
     def describe(self, node: Node) -> str:
         source, ties = node.inputs[0], "newest first" if self.order.newest_first else "oldest first"
         order = ", ".join(filter(None, [describe_order(self.order.keys, source), ties]))
-        return f"by=[{source.listed(self.partition)}], order=[{order}], ranks=[{self.first} to {self.last}]"
+        rising = f", rising=[{source.listed(self.identity)}]" if self.identity else ""
+        return f"by=[{source.listed(self.partition)}], order=[{order}], ranks=[{self.first} to {self.last}]{rising}"
 
     def shuffle_keys(self, side: int) -> tuple[int, ...] | None:
         return self.partition
@@ -62,9 +65,10 @@ class Ranking(Op, frozen=True, kw_only=True):
 
     def narrow(self, node: Node, needed: set[int]) -> Narrowed:
         rank = len(node.inputs[0].fields)
-        kept = Kept([*(needed - {rank}), *self.partition, *key_columns(self.order.keys)])
+        kept = Kept([*(needed - {rank}), *self.partition, *self.identity, *key_columns(self.order.keys)])
         order = self.order._replace(keys=renumbered(self.order.keys, kept))
-        op = replace(self, partition=kept.indices(self.partition), order=order, numbered=rank in needed)
+        partition, identity = kept.indices(self.partition), kept.indices(self.identity)
+        op = replace(self, partition=partition, identity=identity, order=order, numbered=rank in needed)
         return Narrowed(op, kept.columns + [rank] * op.numbered, [kept.columns])
 
     def _unique_keys(self, node: Node, source: Traits) -> frozenset[frozenset[int]]:
@@ -82,12 +86,17 @@ class TopN(Ranking, frozen=True, kw_only=True):
 
     def traits(self, node: Node, inputs: Sequence[Traits]) -> Traits:
         keys = self._unique_keys(node, inputs[0])
+        if self.identity:
+            return Traits(updates=True, deletes=not self.shifts, keys=keys)
         if inputs[0].changing:
             return Traits(updates=self.shifts, deletes=True, keys=keys)
         if self.order.by_arrival:
             return Traits(keys=keys)
         updates = self.shifts or self.last == 1
         return Traits(updates, deletes=not updates, keys=keys)
+
+    def needs_before(self, side: int, inputs: Sequence[Traits], wanted: bool) -> bool:
+        return not self.identity
 
 
 class Deduplicate(Ranking, frozen=True, kw_only=True):

@@ -20,6 +20,7 @@ from tailrace.common.plan.rowwise import Calc
 from tailrace.common.plan.sorting import Sort, calcs_above, stacked, unsorted
 from tailrace.jobmanager.planner.changelog import derive_traits
 from tailrace.jobmanager.planner.rewriting import bottom_up
+from tailrace.jobmanager.planner.rising_ranks import with_rising_rows
 
 _MIRRORED = {"=": "=", "<": ">", "<=": ">=", ">": "<", ">=": "<="}
 
@@ -30,6 +31,8 @@ def plan_rankings(roots: Sequence[Node]) -> list[Node]:
     def rewrite(node: Node, shared: Set[Node]) -> Node:
         if isinstance(node.op, Calc):
             return _ranked(node)
+        if isinstance(node.op, TopN):
+            node = replace(node, op=with_rising_rows(node.op, node.inputs[0]))
         return node if node.op in sinks else replace(node, inputs=tuple(map(_without_plain_sort, node.inputs)))
 
     return bottom_up(roots, rewrite)
@@ -106,7 +109,8 @@ def _ranking(over: Over, source: Node, first: int, last: int) -> Ranking:
     if appends and last == 1 and not other_keys and source.fields[key.column].time and not over.at_end:
         order = order._replace(newest_first=key.descending)
         return Deduplicate(partition=over.partition, order=order, ttl_ms=over.ttl_ms)
-    return TopN(partition=over.partition, order=order, first=first, last=last, ttl_ms=over.ttl_ms)
+    op = TopN(partition=over.partition, order=order, first=first, last=last, ttl_ms=over.ttl_ms)
+    return with_rising_rows(op, source)
 
 
 def _decides_windows(rows: Node, column: int) -> bool:

@@ -181,3 +181,13 @@ def test_an_empty_range_gives_no_rows(query):
 def test_refusals(query, words):
     with pytest.raises(SqlError, match=words):
         changelog(query, {"t": Feed(COLUMNS)})
+
+
+@pytest.mark.parametrize("columns", ["n, c, m", "n, c, m, rn"])
+@pytest.mark.parametrize("condition", ["rn <= 4", "rn BETWEEN 2 AND 3", "rn = 1"])
+def test_rising_counts_need_only_the_top_rows(columns, condition):
+    tables = {"t": Feed(COLUMNS, random_rows(random.Random(1)))}
+    source = "(SELECT k, n, COUNT(s) AS c, MIN(ts) AS m FROM t GROUP BY k, n)"
+    rising = changelog(ranked("c DESC, n", condition, columns, source), tables, seed=1, restoring=True)
+    assert folded(rising) == folded(changelog(ranked("-c, n", condition, columns, source), tables, seed=1))
+    assert any(kind == "+U" for kind, *_ in rising)

@@ -15,6 +15,8 @@ runs(WindowTopN)(RankWindows)
 @runs(TopN)
 @runs(Deduplicate)
 def _cheapest(op: TopN | Deduplicate, context: Context) -> Operator:
+    if op.identity:
+        return KeepTop(op, context)
     if context.vertex.inputs[0].changing:
         return RankChanges(op, context)
     if op.drops_late_rows():

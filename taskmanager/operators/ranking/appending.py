@@ -1,4 +1,4 @@
-"""Top-N and LIMIT over input that only appends."""
+"""Top-N and LIMIT over input that only appends, or whose rows only move up."""
 
 from __future__ import annotations
 
@@ -25,8 +25,11 @@ class KeepTop(Operator):
         self._podium = self._keys.attach("top", Podium(op, types))
 
     def on_batch(self, batch: Batch, side: int) -> Iterator[Batch]:
-        slots = self._keys.lookup(batch.pick(self._partition), batch.size).slots
-        return self._podium.offer_and_tell(slots, batch, self._emits_before)
+        if batch.kinds is not None:  # -U rows that were sent for the sake of another consumer.
+            batch = batch.filter(batch.signs() > 0)
+        if batch.size:
+            slots = self._keys.lookup(batch.pick(self._partition), batch.size).slots
+            yield from self._podium.offer_and_tell(slots, batch, self._emits_before)
 
 
 class KeepFirst(Operator):
