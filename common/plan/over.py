@@ -11,7 +11,7 @@ from tailrace.common.errors import SqlError
 from tailrace.common.expressions import Column
 from tailrace.common.plan.aggregation import Aggregation
 from tailrace.common.plan.node import Kept, Narrowed, Node, Op, Time, Traits
-from tailrace.common.plan.rowwise import select_list
+from tailrace.common.plan.rowwise import Calc, select_list
 from tailrace.common.plan.sorting import SortKey, describe_order, key_columns, renumbered
 from tailrace.common.rendering import render_duration
 
@@ -94,6 +94,9 @@ class Over(Op, frozen=True):
     def narrow(self, node: Node, needed: set[int]) -> Narrowed:
         width = len(node.inputs[0].fields)
         results = sorted(column for column in needed if column >= width)
+        if not results:
+            passed = tuple(Column(at, node.fields[column].type) for at, column in enumerate(sorted(needed)))
+            return Narrowed(Calc(passed), sorted(needed), [sorted(needed)])
         aggregation = self.aggregation.only(column - width for column in results)
         kept = Kept([*needed.difference(results), *self.partition, *key_columns(self.order), *aggregation.columns()])
         op = replace(

@@ -64,7 +64,7 @@ def _lag(scope: Scope, syntax: Syntax, args: Sequence[Syntax]) -> Accumulation:
     scope.clause = outer_clause
     if offset < 0:
         raise args[1].error("The offset of LAG cannot be negative.")
-    if common_type([value.type, default.type]) is None:
+    if (shared := common_type([value.type, default.type])) is None or shared.kind is not value.type.kind:
         raise args[2].error(f"This default is {default.type.bare()}, but the value is {value.type.bare()}.", "CAST it.")
     result = value.type.or_null()
     if not default.type.nullable and result.kind in t.INTEGERS | t.FLOATS:

@@ -10,7 +10,7 @@ import msgspec
 
 from tailrace.common import datatypes as t
 from tailrace.common.errors import SqlError
-from tailrace.common.expressions import FALSE, Call, Column, Expr, Literal, conjunction, conjuncts, literal
+from tailrace.common.expressions import FALSE, Call, Column, Expr, Literal, columns_in, conjunction, conjuncts, literal
 from tailrace.common.plan.aggregation import AssignWindows, window_bounds
 from tailrace.common.plan.filtering import filtered
 from tailrace.common.plan.node import Node, inputs_first
@@ -49,10 +49,11 @@ def _ranked(top: Node) -> Node:
     steps, numbered = calcs_above(top)
     if not isinstance(over := numbered.op, Over) or not over.rank_function:
         return top
-    first, last, ranks = 1, LAST_RANK, {len(numbered.fields) - 1}
+    first, last, ranks, ends_by_column = 1, LAST_RANK, {len(numbered.fields) - 1}, False
     for position, step in enumerate(steps):
         assert isinstance(step.op, Calc)
         bounds = {term: found for term in conjuncts(step.op.condition) if (found := _bounds(term, ranks))}
+        ends_by_column |= any(_ends_by_column(term, ranks) for term in conjuncts(step.op.condition))
         for low, high in bounds.values():
             first, last = max(first, low), min(last, high)
         others = conjunction(term for term in conjuncts(step.op.condition) if term not in bounds)
@@ -60,7 +61,7 @@ def _ranked(top: Node) -> Node:
         ranks = {
             at for at, output in enumerate(step.op.outputs) if isinstance(output, Column) and output.index in ranks
         }
-    if last == LAST_RANK or (over.at_end and over.rank_function != "row_number"):
+    if (last == LAST_RANK and not ends_by_column) or (over.at_end and over.rank_function != "row_number"):
         return top
     if over.rank_function != "row_number":
         name = over.rank_function.upper()
@@ -93,6 +94,14 @@ def _bounds(term: Expr, ranks: Set[int]) -> tuple[int, int] | None:
     below, above = math.floor(limit.value), math.ceil(limit.value)
     ranges = {"=": (above, below), "<": (1, above - 1), "<=": (1, below), ">": (below + 1, LAST_RANK)}
     return ranges.get(comparison, (above, LAST_RANK))
+
+
+def _ends_by_column(term: Expr, ranks: Set[int]) -> bool:
+    """As in `rank <= quota`. Then all rows are ranked, and the filter stays."""
+    if not isinstance(term, Call) or term.name not in ("<", "<=", ">", ">="):
+        return False
+    rank, end = term.args if "<" in term.name else reversed(term.args)
+    return isinstance(rank, Column) and rank.index in ranks and bool(columns_in(end) - ranks)
 
 
 def _ranking(over: Over, source: Node, first: int, last: int) -> Ranking:

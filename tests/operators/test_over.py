@@ -153,6 +153,7 @@ def test_batch_mode_sorts_the_final_rows_by_anything():
         ("SUM(n) OVER (ORDER BY n ROWS 2 PRECEDING)", "time attribute"),
         ("SUM(n) OVER (ORDER BY ts ROWS BETWEEN 1 PRECEDING AND 1 FOLLOWING)", "FOLLOWING"),
         ("SUM(LAG(n) OVER (ORDER BY ts)) OVER (ORDER BY ts)", "the argument of SUM"),
+        ("LAG(n, 1, 1.5) OVER (ORDER BY ts)", "This default is DECIMAL"),
         ("LAG(n, id) OVER (ORDER BY ts)", "constant number of rows"),
     ],
 )

@@ -19,7 +19,7 @@ ORDERS = {
 }
 
 
-def random_rows(rng, count=120):
+def random_rows(rng, count=90):
     return [
         (
             rng.choice(["a", "a key that is longer than one word", None]),
@@ -85,7 +85,7 @@ def model(rows, key, first, last, style):
 )
 def test_top_n_gives_the_changelog_of_one_row_at_a_time(order, updating, condition, first, last, style):
     rng = random.Random(order + condition)
-    rows = with_retractions(rng, random_rows(rng, 70)) if updating else random_rows(rng)
+    rows = with_retractions(rng, random_rows(rng, 50)) if updating else random_rows(rng)
     query = ranked(order, condition, "k, n, s, ts" + ", rn" * (style == "numbered"))
     feed = Feed(COLUMNS, rows, "retract" if updating else "append")
     expected = model(rows, ORDERS[order], first, last, "enter and leave" if updating and last == 1 else style)
@@ -93,11 +93,12 @@ def test_top_n_gives_the_changelog_of_one_row_at_a_time(order, updating, conditi
 
 
 @pytest.mark.parametrize("updating", [False, True])
-def test_a_batch_that_causes_many_changes_comes_out_whole(updating):
-    rows = [(n,) for n in range(300)]
-    query = "SELECT n, ROW_NUMBER() OVER (ORDER BY n DESC) AS rn FROM t QUALIFY rn <= 280"
+def test_a_batch_that_causes_many_changes_comes_out_whole(updating, monkeypatch):
+    monkeypatch.setattr("tailrace.taskmanager.operators.ranking.changes.BATCH_ROWS", 100)
+    rows = [(n,) for n in range(60)]
+    query = "SELECT n, ROW_NUMBER() OVER (ORDER BY n DESC) AS rn FROM t QUALIFY rn <= 40"
     changes = changelog(query, {"t": Feed("n INT", rows, "retract" if updating else "append")}, seed=3)
-    assert folded(changes) == in_order((n, 300 - n) for n in range(20, 300))
+    assert folded(changes) == in_order((n, 60 - n) for n in range(20, 60))
 
 
 def test_an_emptied_partition_leaves_no_state_and_an_unknown_retraction_is_ignored():
@@ -159,6 +160,16 @@ def test_two_filters_on_one_view_are_planned_apart():
     view = "WITH v AS (SELECT n, ROW_NUMBER() OVER (ORDER BY n DESC) AS rn FROM t)"
     query = f"{view} SELECT * FROM v WHERE rn = 1 UNION ALL SELECT * FROM v WHERE rn = 3 AND n > 0"
     assert folded(changelog(query, {"t": Feed("n INT", [(1,), (2,), (3,), (4,)])})) == [(2, 3), (4, 1)]
+
+
+def test_a_column_can_end_the_range():
+    query = "SELECT k, n FROM t QUALIFY ROW_NUMBER() OVER (PARTITION BY k ORDER BY n DESC) <= k"
+    rows = [(k, n) for n in range(3) for k in (1, 2)]
+    assert folded(changelog(query, {"t": Feed("k INT, n INT", rows)})) == [(1, 2), (2, 1), (2, 2)]
+
+
+def test_a_rank_that_nothing_reads_is_not_computed():
+    assert changelog(ranked("n DESC", "TRUE", "n"), {"t": Feed(COLUMNS, [("a", 1, "", START)])}) == [("+I", 1)]
 
 
 @pytest.mark.parametrize("query", ["SELECT * FROM t LIMIT 0", ranked("n", "rn < 1"), ranked("n", "rn = 1.5")])

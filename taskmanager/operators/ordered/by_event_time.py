@@ -68,7 +68,9 @@ class _Timeline:
             _keep_order(slots, times, due, restarts, kept, self._last_time.values, self._last_due.values)
             self._context.count_late(int(is_row.sum() - kept.sum()))
             if kept.any():
-                rows = held.with_columns(held.columns[: self._width]).filter(kept)
+                # A row that was behind the watermark here is just as far behind it downstream.
+                stamps = np.where(behind, due - 1, START_OF_TIME) if (behind := due > times).any() else None
+                rows = Batch(held.columns[: self._width], held.size, None, stamps).filter(kept)
                 yield _Released(slots[kept], rows, times[kept], restarts[kept])
         if self._forgetting:
             self._forgetting.forget(watermark)
