@@ -93,7 +93,8 @@ def test_sorting_drops_only_rows_behind_its_output(seed):
 
 
 @pytest.mark.parametrize(("order", "config"), [("ts", {}), ("pt", {}), ("n", {}), ("n", BATCH_MODE)])
-def test_places_and_ties(order, config):
+def test_places_and_ties(order, config, monkeypatch):
+    monkeypatch.setattr("tailrace.taskmanager.operators.ordered.ties.BATCH_ROWS", 3)  # No cut may part ties.
     rows = random_rows(1, 60, delays=(0, 1))
     key = {"ts": lambda row: row[3], "pt": lambda row: row[0], "n": lambda row: -1 if row[2] is None else row[2]}[order]
     expected = []
@@ -120,6 +121,12 @@ def test_a_plain_order_follows_retractions_whatever_the_batches():
     assert batched == changelog(query, tables)
     values = {row[0]: -1 if row[2] is None else row[2] for row in rows[1::2]}
     assert folded(batched) == in_order((id, sum(each <= n for each in values.values())) for id, n in values.items())
+
+
+def test_a_long_partition_in_a_plain_order_is_taken_in_steps():
+    tables = {"t": Feed("n INT", [(n,) for n in range(500)])}
+    changes = changelog("SELECT COUNT(*) OVER (ORDER BY n) FROM t", tables, seed=1)
+    assert changes == [("+I", n + 1) for n in range(500)]
 
 
 def test_a_range_of_processing_time_follows_the_clock():
