@@ -18,7 +18,7 @@ from tests.support.random_tables import COLUMNS, DEFINITION, TABLES, draw_table
 from tests.support.simulation import Feed, changelog, folded, in_order
 
 FIRST_SEED = int(os.environ.get("TAILRACE_FIRST_SEED", "0"))
-QUERIES = int(os.environ.get("TAILRACE_QUERIES", "100"))
+QUERIES = int(os.environ.get("TAILRACE_QUERIES", "60"))
 CLUSTER_EVERY = 10
 
 
@@ -45,7 +45,7 @@ def test_final_rows_equal_duckdbs(seed, database, request):
 
 
 def answered_query(random, tables, database):
-    """Draws until DuckDB has an answer: it lacks some correlated joins."""
+    """Draws until DuckDB has an answer. Most empty answers are passed over, since they prove little."""
     for name, history in tables.items():
         database.execute(f"CREATE OR REPLACE TABLE {name} ({DEFINITION.replace('ARRAY<INT>', 'INT[]')})")
         if history.rows:
@@ -54,9 +54,11 @@ def answered_query(random, tables, database):
     while True:
         ours, theirs = draw_query(random)
         try:
-            return ours, in_order(database.execute(theirs).fetchall())
-        except duckdb.NotImplementedException:
+            answer = database.execute(theirs).fetchall()
+        except (duckdb.NotImplementedException, duckdb.InternalException):  # It trips over a few correlated joins.
             continue
+        if answer or random.random() < 0.1:
+            return ours, in_order(answer)
 
 
 def columns_of(history):

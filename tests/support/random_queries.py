@@ -11,7 +11,7 @@ from tests.support.random_tables import COLUMNS, TABLES, VALUES
 
 TYPES = ["INT", "INT", "INT", "STRING", "DECIMAL", "BOOLEAN"]
 SQL_TYPES = {"INT": "INT", "STRING": "«STRING¦TEXT»", "DECIMAL": "DECIMAL(12, 2)", "BOOLEAN": "BOOLEAN"}
-COMPARISONS = ["=", "=", "<>", "<", "<=", ">", ">="]
+COMPARISONS = ["=", "<>", "<", "<=", ">", ">="]
 
 
 class Scope(NamedTuple):
@@ -196,6 +196,7 @@ class Generator:
             return self.random.choice([f"({a} AND {b})", f"({a} OR {b})", f"(NOT {a})", f"({a} IS NOT TRUE)"])
         kind = self.random.choice(TYPES[:-1])
         a, b, c = self.value(kind, scope, size, depth), self.leaf(kind, scope), self.leaf(kind, scope)
+        b = self.leaf(kind, Scope([])) if a == b else b
         tests = [f"{self.random.choice(COMPARISONS)} {b}"] * 4 + [f"IS DISTINCT FROM {b}", f"BETWEEN {b} AND {c}"]
         tests += ["IS NULL", "IS NOT NULL", f"IN ({b}, {c})", f"NOT IN ({b}, {c})"]
         return f"({a} {self.random.choice(tests)})"

@@ -35,7 +35,7 @@ class History(NamedTuple):
 
 def draw_table(random):
     updating, rows, changes = random.random() < 0.6, {}, []
-    for step in range(random.choice([0, 2, 6, 12, 20]) if updating else random.choice([0, 1, 4, 7, 7])):
+    for step in range(0 if random.random() < 0.05 else random.randint(4, 24 if updating else 8)):
         key = random.randrange(7) if updating else step
         before = rows.pop(key, None)
         if before is None or random.random() < 0.65:
