@@ -107,9 +107,7 @@ class StreamIntervalJoin(StreamOp, frozen=True, kw_only=True):
 
 
 class StreamAsync(StreamOp, frozen=True, kw_only=True):
-    ordered: bool
     capacity: int
-    timeout_ms: int
 
 
 class StreamSink(StreamOp, frozen=True, kw_only=True):
@@ -135,6 +133,9 @@ class ColumnsToRecords(StreamOp, frozen=True, kw_only=True):
 
     def needs_before(self, side: int, inputs: Sequence[Traits], wanted: bool) -> bool:
         return self.wants_before
+
+    def shuffle_keys(self, side: int) -> tuple[int, ...] | None:
+        return () if self.parallelism == 1 else None
 
 
 class RecordsToColumns(StreamOp, frozen=True, kw_only=True):

@@ -117,7 +117,7 @@ def _scalars(values: list[Any], kinds: set[type], type_info: TypeInformation) ->
             array.array(_ARRAY_CODES[type_info], values)
     except (OverflowError, TypeError, ValueError):
         raise DataError(f"{brief(values[0])} is outside the range of {type_info}.") from None
-    return array.array("f", values).tolist() if type_info == Types.FLOAT() else values
+    return values
 
 
 def _nested(lists: list[list[Any]], element_type: TypeInformation) -> list[list[Any]]:

@@ -61,8 +61,8 @@ class TimedContext:
         self._timers = timers
 
     def timestamp(self) -> int:
-        """That of the record or the timer. None for a record that was never given one."""
-        return self.time  # type: ignore[no-any-return]
+        """That of the record or the timer. As in PyFlink, -2**63 for a record that was never given one."""
+        return START_OF_TIME if self.time is None else self.time  # type: ignore[no-any-return]
 
     def current_processing_time(self) -> int:
         return self._timers.current_processing_time()

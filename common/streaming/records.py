@@ -5,10 +5,11 @@ from __future__ import annotations
 import copy
 import datetime
 import decimal
+import functools
 import itertools
 import pickle
 from collections.abc import Callable, Iterable, Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, is_dataclass, replace
 from typing import Any
 
 import numpy as np
@@ -125,7 +126,25 @@ def detached(value: Any) -> Any:
         return {key: detached(item) for key, item in value.items()}
     if kind is Row:
         return make_row(detached(value._values), value._fields, value._row_kind)
+    return _detached_object(value)
+
+
+def _detached_object(value: Any) -> Any:
+    """Named tuples and dataclasses are common enough to be spared `deepcopy`, which takes ten times as long."""
+    fields = getattr(value, "__dict__", None)
+    if fields is None and isinstance(value, tuple) and ATOMS.issuperset(map(type, value)):
+        return value
+    if fields and _is_plain_dataclass(type(value)) and ATOMS.issuperset(map(type, fields.values())):
+        twin = object.__new__(type(value))
+        twin.__dict__.update(fields)
+        return twin
     return copy.deepcopy(value)
+
+
+@functools.lru_cache(256)
+def _is_plain_dataclass(kind: type) -> bool:
+    """All that an instance holds is in its `__dict__`."""
+    return all(is_dataclass(each) and "__slots__" not in vars(each) for each in kind.__mro__[:-1])
 
 
 def _chained(parts: Iterable[Iterable[Any]]) -> list[Any]:

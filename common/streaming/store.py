@@ -83,9 +83,13 @@ class Timers:
         self._scope = scope
         self._heap: list[int] = []
         """The times. One whose timers were all deleted stays until it surfaces, or until such are the majority."""
+        self._firing: Shelf = {}
+        """The rest of the round that is under way."""
         store.on_restore.append(self._rebuild_heap)
 
     def register(self, timestamp: int) -> None:
+        if self._firing and self._scope.key in self._firing.get(timestamp, ()):
+            return None
         entries = self._by_time.get(timestamp)
         if entries is None:
             if timestamp.__class__ is not int:
@@ -97,6 +101,8 @@ class Timers:
         return None
 
     def delete(self, timestamp: int) -> None:
+        if timestamp in self._firing:
+            self._firing[timestamp].pop(self._scope.key, None)
         entries = self._by_time.get(timestamp)
         if entries is not None:
             entries.pop(self._scope.key, None)
@@ -115,12 +121,12 @@ class Timers:
         """
         heap = self._heap
         while heap and heap[0] <= limit:
-            times = []
+            self._firing = {}
             while heap and heap[0] <= limit:
-                times.append(heapq.heappop(heap))
-            for time in times:
-                if entries := self._by_time.pop(time, None):
-                    yield time, entries
+                if entries := self._by_time.pop(time := heapq.heappop(heap), None):
+                    self._firing[time] = entries
+            for time in list(self._firing):
+                yield time, self._firing.pop(time)
 
     def _rebuild_heap(self) -> None:
         self._heap[:] = sorted(self._by_time)

@@ -1,5 +1,6 @@
 """PyFlink's DataStream API: programs over streams of Python objects."""
 
+from tailrace.datastream.async_data_stream import AsyncDataStream
 from tailrace.datastream.checkpoint_config import CheckpointConfig, CheckpointingMode, ExternalizedCheckpointRetention
 from tailrace.datastream.data_stream import (
     AllWindowedStream,
@@ -15,6 +16,8 @@ from tailrace.datastream.execution_mode import RuntimeExecutionMode
 from tailrace.datastream.functions import (
     AggregateFunction,
     AllWindowFunction,
+    AsyncFunction,
+    AsyncRetryStrategy,
     BroadcastProcessFunction,
     CoFlatMapFunction,
     CoGroupFunction,
@@ -62,6 +65,9 @@ __all__ = [
     "AggregateFunction",
     "AllWindowFunction",
     "AllWindowedStream",
+    "AsyncDataStream",
+    "AsyncFunction",
+    "AsyncRetryStrategy",
     "BroadcastConnectedStream",
     "BroadcastProcessFunction",
     "BroadcastStream",

@@ -1,5 +1,6 @@
 """The functions that a program can subclass."""
 
+from tailrace.common.streaming.asynchronous import AsyncFunction, AsyncRetryStrategy
 from tailrace.common.streaming.endpoints import (
     ParallelSourceFunction,
     ReplayableSource,
@@ -44,6 +45,8 @@ from tailrace.common.streaming.windows import (
 __all__ = [
     "AggregateFunction",
     "AllWindowFunction",
+    "AsyncFunction",
+    "AsyncRetryStrategy",
     "BaseBroadcastProcessFunction",
     "BroadcastProcessFunction",
     "CoFlatMapFunction",

@@ -55,6 +55,7 @@ class Lowering:
         self._parallelism = PARALLELISM.read(config)
         self._mode = RUNTIME_MODE.read(config)
         self._nodes: dict[Step, Node] = {}
+        self._uids: dict[str, Step] = {}
 
     def node(self, step: Step) -> Node:
         if step not in self._nodes:
@@ -62,8 +63,10 @@ class Lowering:
         return self._nodes[step]
 
     def _new_node(self, step: Step) -> Node:
-        if step.table:
-            return Node(step.op, (step.table,), step.fields)
+        if step.op.uid and self._uids.setdefault(step.op.uid, step) is not step:
+            raise SqlError(f"{self._uids[step.op.uid].op.name} and {step.op.name} both have the uid '{step.op.uid}'.")
+        if step.table:  # A table's rows are in every subtask, and can only be left there or gathered in one.
+            return Node(replace(step.op, parallelism=int(step.op.parallelism == 1)), (step.table,), step.fields)
         inputs = tuple(self.node(outlet.step) for outlet in step.inputs)
         inlets = tuple(outlet.inlet for outlet in step.inputs)
         parallelism = step.op.parallelism or self._parallelism

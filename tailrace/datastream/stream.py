@@ -20,6 +20,7 @@ from tailrace.common.streaming.hints import type_of_result
 from tailrace.common.streaming.output_tag import OutputTag
 from tailrace.common.streaming.process_functions import KeyedProcessFunction, ProcessFunction
 from tailrace.common.streaming.records import Records
+from tailrace.common.streaming.singles import each_single, to_shortest, to_single
 from tailrace.common.typeinfo import ANY, TypeInformation
 from tailrace.common.user_code import name_of, ship
 from tailrace.common.watermark_strategy import WatermarkStrategy
@@ -100,7 +101,9 @@ class DataStream(StepSettings):
             raise SqlError(f"This call takes a WatermarkStrategy, not {watermark_strategy!r}.")
         name = f"Timestamps {name_of(watermark_strategy.assigner)}" if watermark_strategy.assigner else "Timestamps"
         periodic = not all(outlet.step.unordered for outlet in self._outlets)
-        timed = self._then(ops.StreamTimestamps, name, watermark_strategy, stays=True, periodic=periodic)
+        timed = self._with_singles()._then(
+            ops.StreamTimestamps, name, watermark_strategy, stays=True, periodic=periodic
+        )
         return self._of_same_type(timed)
 
     def assign_ascending_timestamps(self, extractor: Callable[[Any], int]) -> DataStream:
@@ -116,7 +119,7 @@ class DataStream(StepSettings):
     def key_by(self, key_selector: Selector, key_type: MaybeType = None) -> KeyedStream:
         from tailrace.datastream.keyed import KeyedStream
 
-        return self._through(self._with_keys(key_selector, key_type, dealing="by key"), KeyedStream)  # type: ignore[return-value]
+        return self._through(self._with_singles()._with_keys(key_selector, key_type, dealing="by key"), KeyedStream)  # type: ignore[return-value]
 
     def window_all(self, window_assigner: WindowAssigner[Any, Any]) -> AllWindowedStream:
         from tailrace.datastream.windowed import AllWindowedStream
@@ -220,7 +223,8 @@ class DataStream(StepSettings):
         self._end(ops.StreamCollect, "Collect", stays=True)
         job = self._env._program.submit(job_execution_name)
         batches = (cast(Records, batch).values for batch in job.results())
-        results = CloseableIterator(itertools.chain.from_iterable(batches), job)
+        values, shorten = itertools.chain.from_iterable(batches), each_single(self._declared, to_shortest)
+        results = CloseableIterator(map(shorten, values) if shorten else values, job)
         if limit is None:
             return results
         with results:
@@ -248,6 +252,14 @@ class DataStream(StepSettings):
         step = self._env._program.step(kind, name, self._outlets, *code, **details)
         self._env._program.end_at(step)
         return DataStreamSink(step)
+
+    def _with_singles(self) -> DataStream:
+        """With each FLOAT cut down to 32 bits."""
+        if not (cut := each_single(self._declared, to_single)):
+            return self
+        add = self._env._program.step
+        steps = (add(ops.StreamMap, "Floats", [each], cut, stays=True, result="record") for each in self._outlets)
+        return self._through(list(map(Outlet, steps)))
 
     def _of_same_type(self, stream: DataStream) -> DataStream:
         stream._declared, stream._inferred = self._declared, self._inferred

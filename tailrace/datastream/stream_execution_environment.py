@@ -16,6 +16,7 @@ from tailrace.common.streaming.conforming import conform
 from tailrace.common.streaming.endpoints import ParallelSourceFunction, ReplayableSource, SourceFunction
 from tailrace.common.streaming.hints import type_of_values
 from tailrace.common.streaming.records import BATCH_RECORDS
+from tailrace.common.streaming.singles import each_single, to_single
 from tailrace.common.streaming.socket_source import SocketTextSource
 from tailrace.common.time import Length
 from tailrace.common.typeinfo import ANY, Types, checked
@@ -54,9 +55,10 @@ class StreamExecutionEnvironment:
     def from_collection(self, collection: Iterable[Any], type_info: MaybeType = None) -> DataStream:
         """The records travel with the job, and one subtask emits them in order."""
         values, name, pieces, inferred = iter(collection), "The collection", list[bytes](), ANY
+        cut = each_single(type_info or ANY, to_single)
         while piece := conform(list(itertools.islice(values, BATCH_RECORDS)), checked(type_info or ANY), name):
             inferred = inferred if pieces or type_info else type_of_values(piece[:_VALUES_THAT_SHOW_A_TYPE])
-            pieces.append(pack(piece, name))
+            pieces.append(pack(list(map(cut, piece)) if cut else piece, name))
         step = self._program.step(StreamSource, "Collection", [], pieces, bounded=True)
         return DataStream(self, step, type_info, inferred).force_non_parallel()
 

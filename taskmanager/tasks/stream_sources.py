@@ -10,7 +10,7 @@ from typing import Any
 
 import numpy as np
 
-from tailrace.common.batch import START_OF_TIME, Batch
+from tailrace.common.batch import END_OF_TIME, START_OF_TIME, Batch
 from tailrace.common.connectors import Reader, Source, Subtask
 from tailrace.common.errors import DataError
 from tailrace.common.plan.streams import StreamSource
@@ -77,7 +77,7 @@ class _Running(Source, SignallingReader):
         self._thread = threading.Thread(target=self._run, daemon=True, name=user.name)
         self._failure: BaseException | None = None
         self._watermark = START_OF_TIME
-        self._idle = False
+        self._idle = self._has_news = False
         self._wait_ms = _POLL_MS
 
     def splits(self, parallelism: int) -> list[Any]:
@@ -92,12 +92,13 @@ class _Running(Source, SignallingReader):
 
     def read(self, small: bool) -> Batch | None:
         running, waiting, before = self._thread.is_alive(), self._ctx.waiting, self._watermark
-        values, times, stamps = [], [], []
-        for _ in range(min(len(waiting), BATCH_RECORDS)):
+        values, times, stamps, count = [], [], [], min(len(waiting), BATCH_RECORDS)
+        self._has_news = count > 0
+        for _ in range(count):
             item, item_time = waiting.popleft()
             self._idle = item is IDLE
             if item is WATERMARK:
-                self._watermark = max(self._watermark, item_time or 0)
+                self._watermark = min(max(self._watermark, item_time or 0), END_OF_TIME)
             elif item is not IDLE:
                 values.append(item)
                 times.append(item_time)
@@ -113,6 +114,8 @@ class _Running(Source, SignallingReader):
         return Records.of(self._user.conformed(values), times if times.count(None) < len(times) else None, moved)
 
     def signals(self) -> list[Watermark | Idle]:
+        if not self._has_news:
+            return []
         return [Watermark(self._watermark), Idle()] if self._idle else [Watermark(self._watermark)]
 
     def close(self) -> None:

@@ -16,6 +16,7 @@ from tailrace.common import Encoder, JobStatus, Types, WatermarkStrategy
 from tailrace.common.errors import JobError
 from tailrace.datastream import MapFunction, SinkFunction, SourceFunction, StreamExecutionEnvironment
 from tailrace.datastream.connectors.file_system import FileSink, FileSource, OutputFileConfig, StreamFormat
+from tailrace.datastream.formats.csv import CsvBulkWriters, CsvReaderFormat, CsvSchema
 from tailrace.datastream.window import TumblingEventTimeWindows
 
 ROOT = Path(__file__).parents[2]
@@ -149,6 +150,17 @@ def test_files_whose_times_overlap_lose_nothing(env, tmp_path):
     (written,) = tmp_path.glob("out/*/*")
     assert written.match("????-??-??--??/sums-*.txt")
     assert written.read_text() == "4\n60\n"
+
+
+def test_csv_files_are_read_and_written_as_rows(env, tmp_path):
+    (tmp_path / "a.csv").write_text("tea|0.1\n")
+    (tmp_path / "b.csv").write_text("jam|2\n")
+    schema = CsvSchema.builder().add_string_column("item").add_number_column("price", "FLOAT").set_column_separator("|")
+    files = FileSource.for_record_stream_format(CsvReaderFormat.for_schema(schema.build()), tmp_path).build()
+    rows = env.from_source(files, WatermarkStrategy.no_watermarks(), "prices").set_parallelism(1)
+    rows.sink_to(FileSink.for_bulk_format(tmp_path / "_out", CsvBulkWriters.for_schema(schema.build())).build())
+    assert {(row.item, row.price) for row in rows.execute_and_collect()} == {("tea", 0.1), ("jam", 2.0)}
+    assert sorted(path.read_text() for path in tmp_path.glob("_out/*/*")) == ['"jam"|2.0\n', '"tea"|0.1\n']
 
 
 def test_modules_beside_the_script_reach_the_workers_as_they_are_now(env, tmp_path, monkeypatch):

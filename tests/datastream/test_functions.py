@@ -101,7 +101,6 @@ def test_a_function_that_multiplies_records_emits_bounded_batches():
         (Row(age=36, name="Ada"), PERSON, Row(name="Ada", age=36)),
         ({"name": "Ada", "age": 36}, PERSON, Row(name="Ada", age=36)),
         ({"a": (1, None)}, Types.MAP(Types.STRING(), Types.LIST(Types.DOUBLE())), {"a": [1.0, None]}),
-        (0.1, Types.FLOAT(), 0.10000000149011612),
     ],
 )
 def test_results_take_their_declared_type(value, type_info, conformed):
@@ -122,6 +121,20 @@ def test_results_take_their_declared_type(value, type_info, conformed):
 def test_a_result_that_does_not_fit_is_an_error(value, type_info, cause):
     with pytest.raises(DataError, match=rf"(?s)Map `<lambda>`.* failed to fit .*{cause}"):
         results(collection(None, value).map(lambda it: it, type_info))
+
+
+def test_floats_are_cut_to_32_bits_where_pyflink_does_it():
+    def tenths():
+        return collection(0).map(lambda _: ("a", [0.1]), Types.TUPLE([Types.STRING(), Types.LIST(Types.FLOAT())]))
+
+    assert results(tenths().map(str)) == ["('a', [0.1])"]
+    assert results(tenths().key_by(first_field).map(str)) == ["('a', [0.10000000149011612])"]
+    assert results(collection(0.1, None, type_info=Types.FLOAT())) == [0.10000000149011612, None]
+
+
+def test_two_steps_cannot_share_a_uid():
+    with pytest.raises(SqlError, match="both have the uid 'same'"):
+        results(collection(1).map(str).uid("same").map(int).uid("same"))
 
 
 def test_a_side_output_has_a_type_of_its_own():

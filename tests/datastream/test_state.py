@@ -130,6 +130,22 @@ def test_a_stream_that_is_ahead_does_not_fire_the_timers_of_one_that_is_behind()
     assert results(by_first(ahead.union(behind)).process(Timeouts())) == [(103, "b"), (1103, "a")]
 
 
+def test_a_timer_can_delete_or_repeat_one_that_is_due_with_it_and_new_ones_wait():
+    class Meddle(KeyedProcessFunction):
+        def process_element(self, value, ctx):
+            for time in (1, 5, 9):
+                ctx.timer_service().register_event_time_timer(time)
+
+        def on_timer(self, timestamp, ctx):
+            if timestamp == 1:
+                ctx.timer_service().delete_event_time_timer(5)
+                ctx.timer_service().register_event_time_timer(9)
+                ctx.timer_service().register_event_time_timer(2)
+            yield timestamp
+
+    assert results(by_first(source(new_env(), "a")).process(Meddle())) == [1, 9, 2]
+
+
 def test_processing_time_timers():
     class Remind(KeyedProcessFunction):
         def process_element(self, value, ctx):

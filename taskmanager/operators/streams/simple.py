@@ -49,11 +49,12 @@ class Reduce(RecordOperator):
     def on_records(self, records: Records, side: int) -> Iterator[Batch]:
         reduce, totals, scope, rest = self._reduce, self._totals, self.runtime.scope, iter(records.values)
         results: list[Any] = []
+        emits = not self._only_final
         try:
             for value, key in zip(rest, records.each_key(), strict=True):
                 total, scope.key = totals.get(key), key
                 totals[key] = total = value if total is None else reduce(total, value)
-                if not self._only_final:
+                if emits:
                     results.append(detached(total))
         except FAILURES as error:
             raise self.blame(error, records.values, rest) from None

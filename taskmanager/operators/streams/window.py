@@ -63,7 +63,7 @@ class Windows(TimedOperator):
         self._open_by_slice.clear()
         by_event_time = domain is TimeDomain.EVENT_TIME
         on_time = self._trigger.on_event_time if by_event_time else self._trigger.on_processing_time
-        self._obey(on_time(time, window, self._trigger_context), key, window)
+        self._obey(on_time(time, window, self._trigger_context), key, window, time if by_event_time else None)
         if by_event_time == self._event_time and time == self._cleanup_time(window):
             self._spec.function.clear(self._window_context)
             self._remove(key, window)
@@ -119,14 +119,15 @@ class Windows(TimedOperator):
             table[key] = self._aggregate.add(detached(value) if len(windows) > 1 else value, held)
             result = self._trigger.on_element(value, time, window, self._trigger_context)
             if result is not CONTINUE:
-                self._obey(result, key, window)
+                self._obey(result, key, window, time)
         if not taken and self._event_time and time + self._spec.lateness_ms <= self.timers.watermark:
             if self._spec.late_tag:
                 self.output.emit([(self._spec.late_tag, value)], time)
             else:
                 self.context.count_late(1)
 
-    def _obey(self, result: TriggerResult, key: Any, window: Window) -> None:
+    def _obey(self, result: TriggerResult, key: Any, window: Window, time: int | None) -> None:
+        """As in PyFlink, results get the time of the record or the timer that fired the window."""
         if not isinstance(result, TriggerResult):
             raise DataError(f"The trigger returned {result!r}, where a TriggerResult is wanted.")
         if result.is_fire() and (held := self._accumulators.get(window, {}).get(key, _NOTHING)) is not _NOTHING:
@@ -134,7 +135,7 @@ class Windows(TimedOperator):
             inputs = inputs if isinstance(self._aggregate, Listing) else [inputs]
             results = self._spec.function.evaluate(user_key(key), self._window_context, inputs)
             if results is not None:
-                self.output.emit(results, window.max_timestamp())
+                self.output.emit(results, time)
         if result.is_purge():
             self._take(key, window)
 

@@ -1,0 +1,1 @@
+"""Formats for a FileSource or a FileSink."""
