@@ -11,7 +11,7 @@ from tailrace.common.plan.changelog_conversion import KIND_NAMES, FromChangelog,
 from tailrace.common.plan.node import Field, Node
 from tailrace.jobmanager.binder.function_calls import parts_of
 from tailrace.jobmanager.binder.scope import Binder, Scope, binds_table_function, unique_names
-from tailrace.jobmanager.binder.windows import _by_name, _table_argument
+from tailrace.jobmanager.binder.windows import arguments_by_name, table_argument
 from tailrace.jobmanager.sql import Syntax
 
 
@@ -44,8 +44,8 @@ def _arguments(binder: Binder, syntax: Syntax) -> tuple[Node, str, dict[str, str
     """The input, the name of the column of codes, and the mapping, with its lists of keys spread out."""
     name, _, args, _ = parts_of(syntax)
     usage = f"Write it as {name}(input => TABLE name, op => DESCRIPTOR(column), op_mapping => MAP['a, b', 'c', ...])."
-    named = _by_name(syntax, args, ["INPUT"], ["OP", "OP_MAPPING"], usage)
-    rows, partition = _table_argument(binder, named["INPUT"], usage)
+    named = arguments_by_name(syntax, args, ["INPUT"], ["OP", "OP_MAPPING"], usage)
+    rows, partition = table_argument(binder, named["INPUT"], usage)
     if partition:
         raise named["INPUT"].error(f"{name} takes no PARTITION BY.")
     column = "op"

@@ -7,7 +7,7 @@ from collections.abc import Sequence
 from tailrace.common import datatypes as t
 from tailrace.common.coercion import common_type
 from tailrace.common.expressions import NULL, Column, Expr, literal
-from tailrace.common.functions import call, cast
+from tailrace.common.functions import cast
 from tailrace.common.plan.aggregation import Accumulation, Aggregation
 from tailrace.common.plan.node import Field
 from tailrace.jobmanager.binder.aggregate_calls import AggregationBuilder, is_aggregate
@@ -19,10 +19,7 @@ OVER_FUNCTIONS = {
     "ROW_NUMBER()": "The row's place in its partition, from 1. A filter on it makes Top-N or deduplication.",
     "RANK()": "One more than the number of rows that sort before this one.",
     "DENSE_RANK()": "Like RANK, but rows that tie count once.",
-    "LAG(value [, offset [, default]])": (
-        "The value of the row `offset` rows earlier, or the default if there is none. "
-        "As in Flink, with a default that cannot be NULL, an integer or floating-point NULL comes out as -1."
-    ),
+    "LAG(value [, offset [, default]])": "The value of the row `offset` rows earlier, or the default if there is none.",
 }
 """Their usage and help. Every aggregate function can stand there too."""
 
@@ -67,9 +64,6 @@ def _lag(scope: Scope, syntax: Syntax, args: Sequence[Syntax]) -> Accumulation:
     if (shared := common_type([value.type, default.type])) is None or shared.kind is not value.type.kind:
         raise args[2].error(f"This default is {default.type.bare()}, but the value is {value.type.bare()}.", "CAST it.")
     result = value.type.or_null()
-    if not default.type.nullable and result.kind in t.INTEGERS | t.FLOATS:
-        # Flink declares this result NOT NULL, and then reads an earlier row's NULL as -1.
-        value = call("COALESCE", value, cast(literal(-1, t.INT), result))
     return Accumulation("lag", result, (value, literal(offset, t.BIGINT), cast(default, result)))
 
 

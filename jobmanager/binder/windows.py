@@ -43,8 +43,10 @@ def time_attribute(scope: Scope, syntax: Syntax, user: str) -> Column:
 def _window_table(binder: Binder, syntax: Syntax) -> Scope:
     kind, _, args, _ = parts_of(syntax)
     usage = f"Write it as {kind}(TABLE name, DESCRIPTOR(time_column), {', '.join(_LENGTHS[kind]).lower()})."
-    named = _by_name(syntax, args, ["DATA", "TIMECOL", *_LENGTHS[kind]], ["OFFSET"] * (kind != "SESSION"), usage)
-    rows, partition = _table_argument(binder, named["DATA"], usage)
+    named = arguments_by_name(
+        syntax, args, ["DATA", "TIMECOL", *_LENGTHS[kind]], ["OFFSET"] * (kind != "SESSION"), usage
+    )
+    rows, partition = table_argument(binder, named["DATA"], usage)
     if partition and kind != "SESSION":
         raise named["DATA"].error(f"{kind} takes no PARTITION BY.", "Only sessions depend on a key.")
     descriptor = parts_of(named["TIMECOL"]) if named["TIMECOL"].kind == "call" else None
@@ -75,7 +77,7 @@ class GroupWindow:
         name, _, args, _ = parts_of(syntax)
         kind = name.partition("_")[0]
         usage = f"Write it as {name}(time_column, {', '.join(_LENGTHS[kind]).lower()})."
-        named = _by_name(syntax, args, ["TIMECOL", *_LENGTHS[kind]], [], usage)
+        named = arguments_by_name(syntax, args, ["TIMECOL", *_LENGTHS[kind]], [], usage)
         time = time_attribute(scope, named["TIMECOL"], name).index
         return GroupWindow(_window(scope, syntax, kind, scope.node.fields[time], named), time, syntax)
 
@@ -100,7 +102,7 @@ def _assigned(source: Node, window: Window, time: int, partition: Sequence[int],
     return Node(AssignWindows(window, time, tuple(partition)), (source,), fields, str(syntax.at or ""))
 
 
-def _by_name(
+def arguments_by_name(
     call: Syntax, args: Sequence[Syntax], required: list[str], optional: list[str], usage: str
 ) -> dict[str, Syntax]:
     kind, names = parts_of(call).name, required + optional
@@ -119,7 +121,7 @@ def _by_name(
     return named
 
 
-def _table_argument(binder: Binder, argument: Syntax, usage: str) -> tuple[Scope, list[int]]:
+def table_argument(binder: Binder, argument: Syntax, usage: str) -> tuple[Scope, list[int]]:
     if argument.kind not in ("table_argument", "scalar_query"):
         raise argument.error("The first argument must be a table or a query.", usage)
     table, partition_by = argument.children[0], (*argument.children, None)[1]

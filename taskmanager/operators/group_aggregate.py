@@ -7,24 +7,24 @@ from collections.abc import Iterator, Sequence
 import numpy as np
 import polars as pl
 
-from tailrace.common import arrays
+from tailrace.common import arrays, physical
 from tailrace.common.arrays import Flags, Ints, MutableInts, MutableSmalls, Smalls
-from tailrace.common.batch import DELETE, INSERT, UPDATE_AFTER, UPDATE_BEFORE, Batch
+from tailrace.common.batch import BATCH_ROWS, Batch
 from tailrace.common.expressions import TRUE, Column
 from tailrace.common.kernels import kernel
 from tailrace.common.plan.aggregation import Aggregation, GroupAggregate
 from tailrace.taskmanager.accumulators import Aggregator
 from tailrace.taskmanager.operators.base import Context, Operator, runs
+from tailrace.taskmanager.operators.versions import changes_between_versions
 from tailrace.taskmanager.state import Numbers, distinct_slots
+
+_LIST_PIECE_ROWS = 2048
+_LIST_PIECE_BYTES = 8 << 20
 
 
 @runs(GroupAggregate)
 class AggregateGroups(Operator):
-    """Emits the changelog that taking one row at a time would give.
-
-    For a batch it lays out a table of *versions*: the result of each touched key before the batch, and then the result
-    after each row. Every change is then a pair of versions, and the output is one gather.
-    """
+    """Emits the changelog that taking one row at a time would give: see `versions.py`."""
 
     def __init__(self, op: GroupAggregate, context: Context) -> None:
         source = context.vertex.inputs[0]
@@ -35,8 +35,18 @@ class AggregateGroups(Operator):
         self._groups = context.keyed_state("groups", [source.fields[key].type for key in op.keys], op.ttl_ms)
         self._rows = self._groups.attach("rows", Numbers())
         self._aggregator = Aggregator(op.aggregation, source, context.config, self._groups)
+        # Each version of a list is a whole copy, so a batch of one hot key would take quadratic memory.
+        self._has_lists = any(physical.dtype(each.type).is_nested() for each in op.aggregation.accumulations)
+        self._piece_rows = 64 if self._has_lists else BATCH_ROWS
 
     def on_batch(self, batch: Batch, side: int) -> Iterator[Batch]:
+        done = 0
+        while done < batch.size:
+            piece = batch.slice(done, self._piece_rows) if done or batch.size > self._piece_rows else batch
+            done += piece.size
+            yield self._changes(piece)
+
+    def _changes(self, batch: Batch) -> Batch:
         keys = batch.pick(self._keys)
         slots = self._groups.lookup(keys, batch.size).slots
         touched, places = distinct_slots(slots)
@@ -45,16 +55,20 @@ class AggregateGroups(Operator):
 
         before = self._aggregator.values(touched)
         after = self._aggregator.trace(slots, batch, signs)
+        if self._has_lists:
+            bytes_per_row = Batch(after, batch.size).bytes_held() // batch.size
+            self._piece_rows = max(1, min(2 * self._piece_rows, _LIST_PIECE_ROWS, _LIST_PIECE_BYTES // bytes_per_row))
         values = [pl.concat(pair, rechunk=True) for pair in zip(before, after, strict=True)]
         versions = self._aggregator.results(values, len(exists))
-        rows, chosen, kinds = _changelog(exists, previous, self._changed(versions, previous, signs), self._emits_before)
+        rows, chosen, kinds = changes_between_versions(
+            exists, previous, self._changed(versions, previous, signs), self._emits_before
+        )
 
         if batch.kinds is not None:
             self._groups.release(touched[self._rows.values[touched] == 0])
         if len(rows) == batch.size and batch.kinds is None and not self._emits_before:
-            yield Batch([*keys, *(column.slice(len(touched)) for column in versions)], batch.size, kinds)
-        else:
-            yield Batch([*arrays.gather(keys, rows), *arrays.gather(versions, chosen)], len(rows), kinds)
+            return Batch([*keys, *(column.slice(len(touched)) for column in versions)], batch.size, kinds)
+        return Batch([*arrays.gather(keys, rows), *arrays.gather(versions, chosen)], len(rows), kinds)
 
     def _changed(self, versions: Sequence[pl.Series], previous: Ints, signs: Smalls) -> Flags:
         if self._always_changes:
@@ -88,20 +102,3 @@ def _follow_groups(touched: Ints, places: Ints, signs: MutableSmalls, row_counts
         exists[len(touched) + row] = row_counts[slot] > 0
         previous[row], latest[place] = latest[place], len(touched) + row
     return exists, previous
-
-
-@kernel
-def _changelog(exists: Flags, previous: Ints, changed: Flags, emits_before: bool) -> tuple[Ints, Ints, Smalls]:
-    """For each row to emit: the input row that caused it, its version and its kind."""
-    size, count = 2 * len(previous), 0
-    rows, versions, kinds = np.empty(size, np.int64), np.empty(size, np.int64), np.empty(size, np.int8)
-    for row, old in enumerate(previous):
-        new = len(exists) - len(previous) + row
-        updated = exists[old] and exists[new] and changed[row]
-        if (exists[old] and not exists[new]) or (updated and emits_before):
-            rows[count], versions[count], kinds[count] = row, old, UPDATE_BEFORE if updated else DELETE
-            count += 1
-        if (exists[new] and not exists[old]) or updated:
-            rows[count], versions[count], kinds[count] = row, new, UPDATE_AFTER if updated else INSERT
-            count += 1
-    return rows[:count], versions[:count], kinds[:count]

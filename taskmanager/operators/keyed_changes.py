@@ -14,7 +14,7 @@ from tailrace.common.batch import DELETE, UPDATE_BEFORE, Batch
 from tailrace.common.kernels import kernel
 from tailrace.common.plan.keyed_changes import ChangelogNormalize, DeleteUpdateBefore, DropUpdateBefore
 from tailrace.taskmanager.operators.base import Context, Operator, runs
-from tailrace.taskmanager.operators.group_aggregate import _changelog
+from tailrace.taskmanager.operators.versions import changes_between_versions
 from tailrace.taskmanager.state import Values, distinct_slots
 
 
@@ -62,7 +62,7 @@ class NormalizeChanges(Operator):
         previous, latest = _chain_versions(places, len(touched))
         # With a time to live, an unchanged row is sent too, so that it stays alive downstream.
         changed = _differ(versions, previous, len(touched) + np.arange(batch.size)) | bool(self._op.ttl_ms)
-        rows, chosen, kinds = _changelog(exists, previous, changed, self._emits_before)
+        rows, chosen, kinds = changes_between_versions(exists, previous, changed, self._emits_before)
 
         alive = exists[latest]
         self._rows.put(touched[alive], arrays.gather(versions, latest[alive]))

@@ -16,7 +16,7 @@ from tailrace.common.kernels import kernel
 from tailrace.common.plan.keyed_changes import UpsertMaterialize
 from tailrace.taskmanager.operators.base import Context, Operator, runs
 from tailrace.taskmanager.state import KeyedState, Lists, Numbers, Part, Values, distinct_slots
-from tailrace.taskmanager.state.lists import NONE, _join
+from tailrace.taskmanager.state.lists import NONE, make_neighbours
 
 
 @runs(UpsertMaterialize)
@@ -104,11 +104,11 @@ def _follow(
         slot, adding = slots[row], changes[row] > 0
         newest = last[slot]
         if copies[entry] > 0 and (adding or copies[entry] == 1):
-            _join(slot, before[entry], after[entry], first, last, after, before)
+            make_neighbours(slot, before[entry], after[entry], first, last, after, before)
         copies[entry] = max(copies[entry] + changes[row], 0)  # As in Flink, an unknown row is not owed.
         if adding:
-            _join(slot, last[slot], entry, first, last, after, before)
-            _join(slot, entry, NONE, first, last, after, before)
+            make_neighbours(slot, last[slot], entry, first, last, after, before)
+            make_neighbours(slot, entry, NONE, first, last, after, before)
             added_by[entry] = row
         if adding or last[slot] != newest:
             shown[count] = newest if last[slot] == NONE else last[slot]

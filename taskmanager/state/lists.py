@@ -91,7 +91,7 @@ class Lists(Part):
 
 
 @inlined
-def _join(
+def make_neighbours(
     owner: int, a: int, b: int, first: MutableInts, last: MutableInts, after: MutableInts, before: MutableInts
 ) -> None:
     """Make `b` follow `a`. Either may be NONE, for an end of the list."""
@@ -110,8 +110,8 @@ def _link(
     owners: Ints, entries: Ints, first: MutableInts, last: MutableInts, after: MutableInts, before: MutableInts
 ) -> None:
     for row, owner in enumerate(owners):
-        _join(owner, last[owner], entries[row], first, last, after, before)
-        _join(owner, entries[row], NONE, first, last, after, before)
+        make_neighbours(owner, last[owner], entries[row], first, last, after, before)
+        make_neighbours(owner, entries[row], NONE, first, last, after, before)
 
 
 @kernel
@@ -119,7 +119,7 @@ def _unlink(
     owners: Ints, entries: Ints, first: MutableInts, last: MutableInts, after: MutableInts, before: MutableInts
 ) -> None:
     for row, entry in enumerate(entries):
-        _join(owners[row], before[entry], after[entry], first, last, after, before)
+        make_neighbours(owners[row], before[entry], after[entry], first, last, after, before)
 
 
 @kernel
@@ -137,11 +137,11 @@ def _queue(
     for row, owner in enumerate(owners):
         if (signs[row] < 0 or replacing) and first[owner] != NONE:
             gone[removed] = first[owner]
-            _join(owner, NONE, after[first[owner]], first, last, after, before)
+            make_neighbours(owner, NONE, after[first[owner]], first, last, after, before)
             removed += 1
         if signs[row] > 0:
-            _join(owner, last[owner], entries[added], first, last, after, before)
-            _join(owner, entries[added], NONE, first, last, after, before)
+            make_neighbours(owner, last[owner], entries[added], first, last, after, before)
+            make_neighbours(owner, entries[added], NONE, first, last, after, before)
             added += 1
     return gone[:removed]
 

@@ -3,6 +3,7 @@ from decimal import Decimal
 
 import pytest
 
+from tailrace.common.batch import Batch
 from tailrace.common.row import Row, RowKind
 from tests.support.simulation import Feed, Simulation, changelog
 
@@ -89,3 +90,13 @@ def test_an_emptied_group_leaves_no_state_and_no_rounding_error():
     simulation = Simulation("SELECT SUM(x) FROM t", {"t": Feed("x DOUBLE", rows, "retract")}, seed=5)
     assert simulation.run()[-2:] == [("+I", 1e-20), ("-D", 1e-20)]
     assert simulation.live_keys() == 0
+
+
+def test_the_lists_of_one_hot_key_come_in_bounded_batches():
+    class Sizes(Simulation):
+        def send(self, element):
+            self.changes += [element.bytes_held()] if isinstance(element, Batch) else []
+
+    rows = "(n BIGINT) WITH ('connector' = 'datagen', 'number-of-rows' = '4000', 'rows-per-second' = '1000000000')"
+    sizes = Sizes("SELECT ARRAY_AGG(n) FROM t", {"t": rows}).run()
+    assert sum(sizes) > 100 << 20 and max(sizes) < 64 << 20
