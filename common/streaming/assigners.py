@@ -11,7 +11,8 @@ from tailrace.common.streaming import triggers, windows
 from tailrace.common.streaming.descriptors import ValueStateDescriptor
 from tailrace.common.streaming.functions import method_of
 from tailrace.common.streaming.runtime import RuntimeContext
-from tailrace.common.streaming.triggers import Trigger, positive_count
+from tailrace.common.streaming.triggering import Trigger
+from tailrace.common.streaming.triggers import positive_count
 from tailrace.common.streaming.windows import CountWindow, GlobalWindow, TimeWindow
 from tailrace.common.time import Length, millis
 

@@ -62,7 +62,7 @@ class TimedContext:
 
     def timestamp(self) -> int:
         """That of the record or the timer. As in PyFlink, -2**63 for a record that was never given one."""
-        return START_OF_TIME if self.time is None else self.time  # type: ignore[no-any-return]
+        return START_OF_TIME if self.time is None else self.time
 
     def current_processing_time(self) -> int:
         return self._timers.current_processing_time()

@@ -134,7 +134,7 @@ def _detached_object(value: Any) -> Any:
     fields = getattr(value, "__dict__", None)
     if fields is None and isinstance(value, tuple) and ATOMS.issuperset(map(type, value)):
         return value
-    if fields and _is_plain_dataclass(type(value)) and ATOMS.issuperset(map(type, fields.values())):
+    if fields and _is_plain_dataclass(value.__class__) and ATOMS.issuperset(map(type, fields.values())):
         twin = object.__new__(type(value))
         twin.__dict__.update(fields)
         return twin

@@ -1,90 +1,16 @@
-"""Triggers: when a window's function is called, and when its records are dropped."""
+"""The built-in triggers."""
 
 from __future__ import annotations
 
-import enum
 import operator
-from abc import ABC, abstractmethod
-from collections.abc import Sequence
-from typing import Any, Generic, Self, TypeAlias, TypeVar
+from abc import abstractmethod
+from typing import Any, Self
 
 from tailrace.common.errors import SqlError
-from tailrace.common.streaming.contexts import TimerService
-from tailrace.common.streaming.descriptors import ReducingStateDescriptor, StateDescriptor
-from tailrace.common.streaming.metrics import MetricGroup
-from tailrace.common.streaming.runtime import KeyedStateStore
+from tailrace.common.streaming.descriptors import ReducingStateDescriptor
+from tailrace.common.streaming.triggering import CONTINUE, FIRE, Trigger, TriggerContext, TriggerResult
 from tailrace.common.streaming.windows import Window
 from tailrace.common.time import Length, millis
-
-_T = TypeVar("_T")
-_W = TypeVar("_W")
-
-
-class TriggerResult(enum.Enum):
-    CONTINUE = (False, False)
-    FIRE_AND_PURGE = (True, True)
-    FIRE = (True, False)
-    PURGE = (False, True)
-
-    def is_fire(self) -> bool:
-        return self._value_[0]
-
-    def is_purge(self) -> bool:
-        return self._value_[1]
-
-
-CONTINUE, FIRE = TriggerResult.CONTINUE, TriggerResult.FIRE
-
-
-class TriggerContext:
-    """Its timers and state belong to the current key and window."""
-
-    def __init__(self, timers: TimerService, states: KeyedStateStore, metrics: MetricGroup) -> None:
-        self.register_event_time_timer = timers.register_event_time_timer
-        self.register_processing_time_timer = timers.register_processing_time_timer
-        self.delete_event_time_timer = timers.delete_event_time_timer
-        self.delete_processing_time_timer = timers.delete_processing_time_timer
-        self.get_current_watermark = timers.current_watermark
-        self.get_current_processing_time = timers.current_processing_time
-        self.merging: Sequence[Any] = ()
-        self._states = states
-        self._metrics = metrics
-
-    def get_metric_group(self) -> MetricGroup:
-        return self._metrics
-
-    def get_partitioned_state(self, state_descriptor: StateDescriptor) -> Any:
-        return self._states.state_of(state_descriptor)
-
-    def merge_partitioned_state(self, state_descriptor: StateDescriptor) -> None:
-        """In `on_merge`: join what the merging windows hold in a list, reducing or aggregating state."""
-        self.get_partitioned_state(state_descriptor).take_over(self.merging)
-
-
-_Context: TypeAlias = TriggerContext
-
-
-class Trigger(ABC, Generic[_T, _W]):
-    TriggerContext: TypeAlias = _Context
-    OnMergeContext: TypeAlias = _Context
-
-    @abstractmethod
-    def on_element(self, element: _T, timestamp: int, window: _W, ctx: _Context) -> TriggerResult: ...
-
-    def on_event_time(self, time: int, window: _W, ctx: _Context) -> TriggerResult:
-        return CONTINUE
-
-    def on_processing_time(self, time: int, window: _W, ctx: _Context) -> TriggerResult:
-        return CONTINUE
-
-    def can_merge(self) -> bool:
-        return False
-
-    def on_merge(self, window: _W, ctx: _Context) -> None:
-        """`window` has just been made of several others."""
-
-    def clear(self, window: _W, ctx: _Context) -> None:
-        """Delete the window's timers. Its state is removed anyway."""
 
 
 class _BuiltIn(Trigger[Any, Window]):
@@ -97,44 +23,44 @@ class _BuiltIn(Trigger[Any, Window]):
 
 
 class NeverTrigger(_BuiltIn):
-    def on_element(self, element: Any, timestamp: int, window: Window, ctx: _Context) -> TriggerResult:
+    def on_element(self, element: Any, timestamp: int, window: Window, ctx: TriggerContext) -> TriggerResult:
         return CONTINUE
 
 
 class EventTimeTrigger(_BuiltIn):
     """Fires when the watermark passes the window's end, and again for each late record."""
 
-    def on_element(self, element: Any, timestamp: int, window: Window, ctx: _Context) -> TriggerResult:
+    def on_element(self, element: Any, timestamp: int, window: Window, ctx: TriggerContext) -> TriggerResult:
         last = window.max_timestamp()
         if last <= ctx.get_current_watermark():
             return FIRE
         ctx.register_event_time_timer(last)
         return CONTINUE
 
-    def on_event_time(self, time: int, window: Window, ctx: _Context) -> TriggerResult:
+    def on_event_time(self, time: int, window: Window, ctx: TriggerContext) -> TriggerResult:
         return FIRE if time == window.max_timestamp() else CONTINUE
 
-    def on_merge(self, window: Window, ctx: _Context) -> None:
+    def on_merge(self, window: Window, ctx: TriggerContext) -> None:
         if window.max_timestamp() > ctx.get_current_watermark():
             ctx.register_event_time_timer(window.max_timestamp())
 
-    def clear(self, window: Window, ctx: _Context) -> None:
+    def clear(self, window: Window, ctx: TriggerContext) -> None:
         ctx.delete_event_time_timer(window.max_timestamp())
 
 
 class ProcessingTimeTrigger(_BuiltIn):
-    def on_element(self, element: Any, timestamp: int, window: Window, ctx: _Context) -> TriggerResult:
+    def on_element(self, element: Any, timestamp: int, window: Window, ctx: TriggerContext) -> TriggerResult:
         ctx.register_processing_time_timer(window.max_timestamp())
         return CONTINUE
 
-    def on_processing_time(self, time: int, window: Window, ctx: _Context) -> TriggerResult:
+    def on_processing_time(self, time: int, window: Window, ctx: TriggerContext) -> TriggerResult:
         return FIRE
 
-    def on_merge(self, window: Window, ctx: _Context) -> None:
+    def on_merge(self, window: Window, ctx: TriggerContext) -> None:
         if window.max_timestamp() > ctx.get_current_processing_time():
             ctx.register_processing_time_timer(window.max_timestamp())
 
-    def clear(self, window: Window, ctx: _Context) -> None:
+    def clear(self, window: Window, ctx: TriggerContext) -> None:
         ctx.delete_processing_time_timer(window.max_timestamp())
 
 
@@ -148,7 +74,7 @@ class CountTrigger(_BuiltIn):
     def of(window_size: int) -> CountTrigger:
         return CountTrigger(window_size)
 
-    def on_element(self, element: Any, timestamp: int, window: Window, ctx: _Context) -> TriggerResult:
+    def on_element(self, element: Any, timestamp: int, window: Window, ctx: TriggerContext) -> TriggerResult:
         count = ctx.get_partitioned_state(self._COUNT)
         count.add(1)
         if count.get() < self._size:
@@ -156,7 +82,7 @@ class CountTrigger(_BuiltIn):
         count.clear()
         return FIRE
 
-    def on_merge(self, window: Window, ctx: _Context) -> None:
+    def on_merge(self, window: Window, ctx: TriggerContext) -> None:
         ctx.merge_partitioned_state(self._COUNT)
 
 
@@ -172,22 +98,22 @@ class _Continuous(_BuiltIn):
     def of(cls, interval: Length) -> Self:
         return cls(interval)
 
-    def on_merge(self, window: Window, ctx: _Context) -> None:
+    def on_merge(self, window: Window, ctx: TriggerContext) -> None:
         ctx.merge_partitioned_state(self._NEXT)
         if (time := ctx.get_partitioned_state(self._NEXT).get()) is not None:
             self._register(time, ctx)
 
-    def clear(self, window: Window, ctx: _Context) -> None:
+    def clear(self, window: Window, ctx: TriggerContext) -> None:
         if (time := ctx.get_partitioned_state(self._NEXT).get()) is not None:
             ctx.delete_event_time_timer(time)
             ctx.delete_processing_time_timer(time)
 
-    def _start(self, now: int, window: Window, ctx: _Context) -> TriggerResult:
+    def _start(self, now: int, window: Window, ctx: TriggerContext) -> TriggerResult:
         if ctx.get_partitioned_state(self._NEXT).get() is None:
             self._schedule(now - now % self.interval, window, ctx)
         return CONTINUE
 
-    def _on_time(self, time: int, window: Window, ctx: _Context) -> TriggerResult:
+    def _on_time(self, time: int, window: Window, ctx: TriggerContext) -> TriggerResult:
         if time == window.max_timestamp():
             return FIRE
         if ctx.get_partitioned_state(self._NEXT).get() != time:
@@ -196,35 +122,35 @@ class _Continuous(_BuiltIn):
         self._schedule(time, window, ctx)
         return FIRE
 
-    def _schedule(self, last: int, window: Window, ctx: _Context) -> None:
+    def _schedule(self, last: int, window: Window, ctx: TriggerContext) -> None:
         time = min(last + self.interval, window.max_timestamp())
         ctx.get_partitioned_state(self._NEXT).add(time)
         self._register(time, ctx)
 
     @abstractmethod
-    def _register(self, time: int, ctx: _Context) -> None: ...
+    def _register(self, time: int, ctx: TriggerContext) -> None: ...
 
 
 class ContinuousEventTimeTrigger(_Continuous):
     on_event_time = _Continuous._on_time
 
-    def on_element(self, element: Any, timestamp: int, window: Window, ctx: _Context) -> TriggerResult:
+    def on_element(self, element: Any, timestamp: int, window: Window, ctx: TriggerContext) -> TriggerResult:
         if window.max_timestamp() <= ctx.get_current_watermark():
             return FIRE
         ctx.register_event_time_timer(window.max_timestamp())
         return self._start(timestamp, window, ctx)
 
-    def _register(self, time: int, ctx: _Context) -> None:
+    def _register(self, time: int, ctx: TriggerContext) -> None:
         ctx.register_event_time_timer(time)
 
 
 class ContinuousProcessingTimeTrigger(_Continuous):
     on_processing_time = _Continuous._on_time
 
-    def on_element(self, element: Any, timestamp: int, window: Window, ctx: _Context) -> TriggerResult:
+    def on_element(self, element: Any, timestamp: int, window: Window, ctx: TriggerContext) -> TriggerResult:
         return self._start(ctx.get_current_processing_time(), window, ctx)
 
-    def _register(self, time: int, ctx: _Context) -> None:
+    def _register(self, time: int, ctx: TriggerContext) -> None:
         ctx.register_processing_time_timer(time)
 
 
@@ -238,22 +164,22 @@ class PurgingTrigger(Trigger[Any, Any]):
     def of(nested_trigger: Trigger[Any, Any]) -> PurgingTrigger:
         return PurgingTrigger(nested_trigger)
 
-    def on_element(self, element: Any, timestamp: int, window: Any, ctx: _Context) -> TriggerResult:
+    def on_element(self, element: Any, timestamp: int, window: Any, ctx: TriggerContext) -> TriggerResult:
         return _purging(self.nested_trigger.on_element(element, timestamp, window, ctx))
 
-    def on_event_time(self, time: int, window: Any, ctx: _Context) -> TriggerResult:
+    def on_event_time(self, time: int, window: Any, ctx: TriggerContext) -> TriggerResult:
         return _purging(self.nested_trigger.on_event_time(time, window, ctx))
 
-    def on_processing_time(self, time: int, window: Any, ctx: _Context) -> TriggerResult:
+    def on_processing_time(self, time: int, window: Any, ctx: TriggerContext) -> TriggerResult:
         return _purging(self.nested_trigger.on_processing_time(time, window, ctx))
 
     def can_merge(self) -> bool:
         return self.nested_trigger.can_merge()
 
-    def on_merge(self, window: Any, ctx: _Context) -> None:
+    def on_merge(self, window: Any, ctx: TriggerContext) -> None:
         self.nested_trigger.on_merge(window, ctx)
 
-    def clear(self, window: Any, ctx: _Context) -> None:
+    def clear(self, window: Any, ctx: TriggerContext) -> None:
         self.nested_trigger.clear(window, ctx)
 
 

@@ -14,7 +14,7 @@ from tailrace.common.streaming.functions import AggregateFunction, Function, Red
 from tailrace.common.streaming.output_tag import OutputTag
 from tailrace.common.streaming.process_functions import FlatJoinFunction
 from tailrace.common.streaming.runtime import RuntimeContext
-from tailrace.common.streaming.triggers import Trigger
+from tailrace.common.streaming.triggering import Trigger
 
 
 class Listing(AggregateFunction):

@@ -11,6 +11,7 @@ import pickle
 import sys
 from collections.abc import Iterator
 from contextlib import suppress
+from types import CodeType
 from typing import Any
 
 import cloudpickle
@@ -54,14 +55,13 @@ def ship(value: object, name: str) -> Code:
 def pack(value: object, name: str) -> bytes:
     """Raises SqlError, with the part that is to blame, if `value` cannot be pickled."""
     try:
-        pickled: bytes = cloudpickle.dumps(value)
+        return _by_value(value)
     except Exception as error:
         path = _path_to_unpicklable(value, {id(value)})
         raise SqlError(
             f"{name} cannot be sent to the workers{f', because of `{path}`' if path else ''}: {error}.",
             "Make such things as connections, locks and files on the worker, in the function's `open` method.",
         ) from None
-    return pickled
 
 
 def dumps(value: object) -> bytes:
@@ -69,8 +69,7 @@ def dumps(value: object) -> bytes:
     try:
         return pickle.dumps(value, pickle.HIGHEST_PROTOCOL)
     except (pickle.PicklingError, AttributeError):
-        pickled: bytes = cloudpickle.dumps(value)
-        return pickled
+        return _by_value(value)
 
 
 def name_of(function: object) -> str:
@@ -81,6 +80,23 @@ def name_of(function: object) -> str:
     if name == "<lambda>" and inspect.isfunction(function):
         return f"`{name}` ({os.path.basename(function.__code__.co_filename)}:{function.__code__.co_firstlineno})"
     return f"`{name}`"
+
+
+class _Pickler(cloudpickle.Pickler):  # type: ignore[misc]
+    def __init__(self, file: io.BytesIO) -> None:
+        self.dispatch_table = {**cloudpickle.Pickler.dispatch_table, CodeType: _with_file_name}
+        super().__init__(file)
+
+
+def _with_file_name(code: CodeType) -> tuple[Any, tuple[Any, ...]]:
+    """cloudpickle puts a placeholder there, which would leave tracebacks without their files and source lines."""
+    make, arguments = cloudpickle.Pickler.dispatch_table[CodeType](code)
+    return make, tuple(code.co_filename if type(it) is str and it == "<dynamic-code>" else it for it in arguments)
+
+
+def _by_value(value: object) -> bytes:
+    _Pickler(file := io.BytesIO()).dump(value)
+    return file.getvalue()
 
 
 def _path_to_unpicklable(value: object, seen: set[int]) -> str:

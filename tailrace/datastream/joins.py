@@ -12,7 +12,7 @@ from tailrace.common.streaming.assigners import WindowAssigner
 from tailrace.common.streaming.functions import Results, method_of
 from tailrace.common.streaming.hints import type_of_result
 from tailrace.common.streaming.output_tag import OutputTag
-from tailrace.common.streaming.triggers import Trigger
+from tailrace.common.streaming.triggering import Trigger
 from tailrace.common.streaming.windowing import CoGrouping, IntervalJoining, Pairing
 from tailrace.common.time import Length, millis
 from tailrace.common.user_code import name_of

@@ -3,14 +3,12 @@
 from __future__ import annotations
 
 import copy
-import itertools
 import operator
 from collections.abc import Callable, Sequence
-from typing import TYPE_CHECKING, Any, TypeAlias, cast, overload
+from typing import TYPE_CHECKING, Any, TypeAlias, overload
 
 from tailrace.common import typeinfo
 from tailrace.common.errors import SqlError
-from tailrace.common.execution_config import ExecutionConfig
 from tailrace.common.plan import streams as ops
 from tailrace.common.streaming import functions as f
 from tailrace.common.streaming.assigners import WindowAssigner
@@ -19,48 +17,27 @@ from tailrace.common.streaming.endpoints import SinkFunction
 from tailrace.common.streaming.hints import type_of_result
 from tailrace.common.streaming.output_tag import OutputTag
 from tailrace.common.streaming.process_functions import KeyedProcessFunction, ProcessFunction
-from tailrace.common.streaming.records import Records
-from tailrace.common.streaming.singles import each_single, to_shortest, to_single
+from tailrace.common.streaming.singles import each_single, to_single
 from tailrace.common.typeinfo import ANY, TypeInformation
 from tailrace.common.user_code import name_of, ship
 from tailrace.common.watermark_strategy import WatermarkStrategy
 from tailrace.datastream.connectors.base import Sink
-from tailrace.datastream.results import CloseableIterator
-from tailrace.datastream.settings import DataStreamSink, StepSettings
-from tailrace.datastream.steps import Outlet, Step
+from tailrace.datastream.settings import DataStreamSink
+from tailrace.datastream.steps import Outlet
+from tailrace.datastream.stream_base import MaybeType as MaybeType
+from tailrace.datastream.stream_base import StreamBase
 
 if TYPE_CHECKING:
     from tailrace.datastream.connected import BroadcastConnectedStream, BroadcastStream, ConnectedStreams
     from tailrace.datastream.joins import CoGroupedStreams, JoinedStreams
     from tailrace.datastream.keyed import KeyedStream
-    from tailrace.datastream.stream_execution_environment import StreamExecutionEnvironment
     from tailrace.datastream.windowed import AllWindowedStream
 
 Selector: TypeAlias = f.KeySelector | Callable[[Any], Any]
-MaybeType: TypeAlias = TypeInformation | None
 
 
-class DataStream(StepSettings):
+class DataStream(StreamBase):
     """Where a step declares an `output_type`, its results are checked against it. Without one, they may be anything."""
-
-    def __init__(
-        self, env: StreamExecutionEnvironment, step: Step, declared: MaybeType = None, inferred: TypeInformation = ANY
-    ) -> None:
-        self._env = env
-        self._step = step
-        self._outlets = [Outlet(step)]
-        self._declared = declared or ANY
-        self._inferred = inferred
-
-    def get_type(self) -> TypeInformation:
-        """The declared type, or else what type hints or a collection's values show. That is used only for tables."""
-        return self._inferred if self._declared == ANY else self._declared
-
-    def get_execution_environment(self) -> StreamExecutionEnvironment:
-        return self._env
-
-    def get_execution_config(self) -> ExecutionConfig:
-        return self._env.get_config()
 
     def map(self, func: f.MapFunction | Callable[[Any], Any], output_type: MaybeType = None) -> DataStream:
         if isinstance(func, f.Function):
@@ -194,41 +171,8 @@ class DataStream(StepSettings):
         code = ship(f.method_of(partitioner, "partition"), f"Partitioner {name_of(partitioner)}")
         return self._through(self._with_keys(key_selector, None, dealing="by partitioner", partitioner=code))
 
-    def print(self, sink_identifier: str | None = None) -> DataStreamSink:
-        """Print each record where the program runs, after its subtask's number if there are several."""
-        return self._end(ops.StreamPrint, "Print", None, self._declared, label=sink_identifier or "")
-
-    def add_sink(self, sink_func: SinkFunction | Callable[[Any], object]) -> DataStreamSink:
-        f.method_of(sink_func, "invoke")
-        return self._end(ops.StreamSink, f"Sink {name_of(sink_func)}", sink_func)
-
     def sink_to(self, sink: Sink | SinkFunction) -> DataStreamSink:
         return sink.consume(self) if isinstance(sink, Sink) else self.add_sink(sink)
-
-    @overload
-    def execute_and_collect(
-        self, job_execution_name: str | None = None, limit: None = None
-    ) -> CloseableIterator[Any]: ...
-
-    @overload
-    def execute_and_collect(self, job_execution_name: str | None = None, *, limit: int) -> list[Any]: ...
-
-    @overload
-    def execute_and_collect(self, job_execution_name: str | None, limit: int) -> list[Any]: ...
-
-    def execute_and_collect(
-        self, job_execution_name: str | None = None, limit: int | None = None
-    ) -> CloseableIterator[Any] | list[Any]:
-        """Run the program, and give this stream's records as they come. With a `limit`, as a list."""
-        self._end(ops.StreamCollect, "Collect", stays=True)
-        job = self._env._program.submit(job_execution_name)
-        batches = (cast(Records, batch).values for batch in job.results())
-        values, shorten = itertools.chain.from_iterable(batches), each_single(self._declared, to_shortest)
-        results = CloseableIterator(map(shorten, values) if shorten else values, job)
-        if limit is None:
-            return results
-        with results:
-            return list(itertools.islice(results, limit))
 
     def _then(
         self,
@@ -247,11 +191,6 @@ class DataStream(StepSettings):
         inferred = type_of_result(first, many=not methods[0].startswith("map"))
         name = f"{verb} {name_of(function)}"
         return self._then(ops.StreamProcess, name, function, declared, inferred, methods=tuple(methods))
-
-    def _end(self, kind: type[ops.StreamOp], name: str, *code: Any, **details: Any) -> DataStreamSink:
-        step = self._env._program.step(kind, name, self._outlets, *code, **details)
-        self._env._program.end_at(step)
-        return DataStreamSink(step)
 
     def _with_singles(self) -> DataStream:
         """With each FLOAT cut down to 32 bits."""

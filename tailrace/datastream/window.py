@@ -16,6 +16,7 @@ from tailrace.common.streaming.assigners import (
     TumblingProcessingTimeWindows,
     WindowAssigner,
 )
+from tailrace.common.streaming.triggering import Trigger, TriggerResult
 from tailrace.common.streaming.triggers import (
     ContinuousEventTimeTrigger,
     ContinuousProcessingTimeTrigger,
@@ -24,8 +25,6 @@ from tailrace.common.streaming.triggers import (
     NeverTrigger,
     ProcessingTimeTrigger,
     PurgingTrigger,
-    Trigger,
-    TriggerResult,
 )
 from tailrace.common.streaming.windows import CountWindow, GlobalWindow, TimeWindow, Window
 

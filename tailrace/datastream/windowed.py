@@ -13,7 +13,7 @@ from tailrace.common.streaming.field_reducers import choosing, combining
 from tailrace.common.streaming.functions import AggregateFunction, Function, ReduceFunction, Results, method_of
 from tailrace.common.streaming.hints import type_of_result
 from tailrace.common.streaming.output_tag import OutputTag
-from tailrace.common.streaming.triggers import Trigger
+from tailrace.common.streaming.triggering import Trigger
 from tailrace.common.streaming.windowing import Evaluating, Listing, Reducing, Windowing
 from tailrace.common.time import Length, millis
 from tailrace.common.typeinfo import ANY, TypeInformation

@@ -152,6 +152,8 @@ def test_an_error_shows_the_operator_the_record_and_only_the_users_frames():
     lines = str(raised.value).splitlines()
     assert lines[0] == "Inverter failed on the record 0:"
     assert [line.split(", in ")[1] for line in lines if line.startswith("  File")] == ["invert"]
+    assert __file__ in lines[2]
+    assert lines[3].strip() == "return 1 / number"
     assert lines[-1] == "ZeroDivisionError: division by zero"
 
 

@@ -8,6 +8,7 @@ from typing import Any
 
 from tailrace.common.batch import Batch
 from tailrace.common.plan.streams import StreamAsync
+from tailrace.common.streaming.asynchronous import Awaiting
 from tailrace.common.streaming.records import Records
 from tailrace.common.user_code import FAILURES, user_error
 from tailrace.taskmanager.operators.base import Context, runs
@@ -41,12 +42,13 @@ class AwaitEach(RecordOperator):
         self._runner.close()
 
     async def _await_all(self, values: list[Any]) -> list[list[Any]]:
+        awaiting: Awaiting = self.function
         room = asyncio.Semaphore(self._capacity)
 
-        async def await_one(value: Any) -> Any:
+        async def await_one(value: Any) -> list[Any]:
             async with room:
                 try:
-                    return await self.function.results_for(value)
+                    return await awaiting.results_for(value)
                 except FAILURES as error:
                     raise user_error(error, self.name, "on the record", value) from None
 

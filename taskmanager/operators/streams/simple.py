@@ -67,7 +67,7 @@ class Reduce(RecordOperator):
             self._totals.clear()
             for start in range(0, len(totals), BATCH_RECORDS):
                 piece = totals[start : start + BATCH_RECORDS]
-                yield Records.of(self.conformed(piece), [END_OF_TIME] * len(piece))
+                yield Records.of(self.conformed(piece))
 
 
 @runs(StreamSort)

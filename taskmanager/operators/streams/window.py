@@ -13,7 +13,8 @@ from tailrace.common.streaming.keys import user_key
 from tailrace.common.streaming.records import detached
 from tailrace.common.streaming.runtime import KeyedStateStore
 from tailrace.common.streaming.store import Scope, Table
-from tailrace.common.streaming.triggers import CONTINUE, EventTimeTrigger, TriggerContext, TriggerResult
+from tailrace.common.streaming.triggering import CONTINUE, TriggerContext, TriggerResult
+from tailrace.common.streaming.triggers import EventTimeTrigger
 from tailrace.common.streaming.windowing import Listing, Windowing
 from tailrace.common.streaming.windows import Window, WindowContext
 from tailrace.taskmanager.operators.base import Context, runs
