@@ -1,14 +1,17 @@
-"""The tables, views and databases of an environment."""
+"""The tables, views, functions and databases of an environment."""
 
 from __future__ import annotations
 
+import pkgutil
 from collections.abc import Mapping
 from dataclasses import dataclass, field
-from typing import NamedTuple, TypeAlias
+from typing import Literal, NamedTuple, TypeAlias
 
 from tailrace.common.datatypes import DataType
 from tailrace.common.errors import Span, suggest
 from tailrace.common.plan.node import Node
+from tailrace.common.udf.declaration import UserFunction
+from tailrace.common.user_code import FAILURES, user_error
 from tailrace.jobmanager.sql import Syntax
 
 CATALOG_NAME = "default_catalog"
@@ -77,6 +80,17 @@ class Path(NamedTuple):
     name: str
 
 
+Lifetime: TypeAlias = Literal["system", "temporary", "permanent"]
+
+
+class FunctionKey(NamedTuple):
+    lifetime: Lifetime
+    database: str
+    """Empty for a system function."""
+    name: str
+    """In lower case."""
+
+
 class Catalog:
     def __init__(self) -> None:
         self.current_database = DEFAULT_DATABASE
@@ -84,6 +98,8 @@ class Catalog:
         self.permanent: dict[Path, Definition] = {}
         self.temporary: dict[Path, Definition] = {}
         """These hide permanent ones of the same name."""
+        self.functions: dict[FunctionKey, UserFunction | str] = {}
+        """A text is the full name of a Python object, which is imported when the function is used."""
 
     def database(self, name: Syntax, must_exist: bool = True) -> str:
         *catalog, database = name.texts
@@ -110,7 +126,51 @@ class Catalog:
     def names_in(self, database: str) -> list[str]:
         return sorted({path.name for path in (*self.permanent, *self.temporary) if path.database == database})
 
+    def function_key(self, name: Syntax, lifetime: Lifetime, current_database: str | None = None) -> FunctionKey:
+        if lifetime == "system" and len(name.texts) > 1:
+            raise name.error("A system function belongs to no database.", "Give it a plain name.")
+        database, last = self.path(name, current_database)
+        return FunctionKey(lifetime, "" if lifetime == "system" else database, last.lower())
+
+    def add_function(
+        self, name: Syntax, function: UserFunction | str, lifetime: Lifetime, if_absent: object = None
+    ) -> None:
+        """For `create_temporary_function`, pass `wrapped(function).declaration` of `tailrace.table.udf`."""
+        key = self.function_key(name, lifetime)
+        if lifetime == "permanent" and key.database not in self.databases:
+            raise name.error(f"There is no database `{key.database}`.", suggest(key.database, sorted(self.databases)))
+        if key in self.functions and not if_absent:
+            raise name.error(f"A function named `{key.name}` exists already.", "Drop it first.")
+        self.functions.setdefault(key, function)
+
+    def drop_function(self, name: Syntax, lifetime: Lifetime) -> bool:
+        """Whether there was one."""
+        return self.functions.pop(self.function_key(name, lifetime), None) is not None
+
+    def function(self, name: Syntax, current_database: str | None, only_system: bool) -> UserFunction | None:
+        lifetimes: list[Lifetime] = ["system"] if len(name.texts) == 1 else []
+        lifetimes += [] if only_system else ["temporary", "permanent"]
+        for lifetime in lifetimes if self.functions else ():
+            if found := self.functions.get(self.function_key(name, lifetime, current_database)):
+                return _imported(found, name) if isinstance(found, str) else found
+        return None
+
+    def function_names(self, database: str | None = None) -> list[str]:
+        """Of the user's functions that need no qualifier in this database."""
+        return sorted({key.name for key in self.functions if key.database in ("", database or self.current_database)})
+
     @staticmethod
     def _check_catalog(name: Syntax, qualifiers: list[str]) -> None:
         if qualifiers not in ([], [CATALOG_NAME]):
             raise name.error(f"There is no catalog `{'.'.join(qualifiers)}`.", f"The only one is `{CATALOG_NAME}`.")
+
+
+def _imported(full_name: str, use: Syntax) -> UserFunction:
+    """This runs in the client, as all binding does."""
+    try:
+        found = pkgutil.resolve_name(full_name)
+    except FAILURES as error:
+        raise use.error(str(user_error(error, f"`{full_name}`", "to import"))) from None
+    if not isinstance(declaration := getattr(found, "declaration", None), UserFunction):
+        raise use.error(f"`{full_name}` is not a user-defined function.", "Wrap it with udf, udtf, udaf or udtaf.")
+    return declaration

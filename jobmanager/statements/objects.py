@@ -1,4 +1,4 @@
-"""Creating and dropping views and databases, dropping tables, and USE."""
+"""Creating and dropping views, functions and databases, dropping tables, and USE."""
 
 from __future__ import annotations
 
@@ -6,7 +6,7 @@ from typing import NamedTuple
 
 from tailrace.common.errors import suggest
 from tailrace.jobmanager.binder import Binder, Catalog
-from tailrace.jobmanager.binder.catalog import CATALOG_NAME, Definition, Path, TableDefinition, ViewDefinition
+from tailrace.jobmanager.binder.catalog import CATALOG_NAME, Definition, Lifetime, Path, TableDefinition, ViewDefinition
 from tailrace.jobmanager.binder.relations import new_names
 from tailrace.jobmanager.sql import Syntax
 from tailrace.jobmanager.statements.listing import runs_statement
@@ -77,11 +77,29 @@ def _create_database(binder: Binder, syntax: Syntax) -> None:
     binder.catalog.databases.add(database)
 
 
+@runs_statement("create_function")
+def _create_function(binder: Binder, syntax: Syntax) -> None:
+    temporary, if_not_exists, name, full_name, language, *_ = syntax.children
+    if language is None or language.text.upper() != "PYTHON":
+        raise (language or syntax).error(
+            "Only functions in Python can be created.",
+            "Write CREATE FUNCTION name AS 'module.function' LANGUAGE PYTHON.",
+        )
+    binder.catalog.add_function(name, full_name.text, _lifetime(temporary), if_not_exists)
+
+
+def _lifetime(temporary: Syntax | None) -> Lifetime:
+    return "permanent" if temporary is None else "system" if "SYSTEM" in temporary.words else "temporary"
+
+
 @runs_statement("drop")
 def _drop(binder: Binder, syntax: Syntax) -> None:
     temporary, kind, if_exists, name, behaviour = syntax.children
     if kind.words == "DATABASE":
         _drop_database(binder.catalog, name, if_exists, cascade=behaviour is not None and behaviour.words == "CASCADE")
+    elif kind.words == "FUNCTION":
+        if not binder.catalog.drop_function(name, _lifetime(temporary)) and not if_exists:
+            raise name.error(f"There is no {_lifetime(temporary)} function `{name.texts[-1]}`.")
     elif kind.words not in ("TABLE", "VIEW"):
         raise kind.error(f"DROP {kind.words} is not supported.")
     elif place := existing(binder.catalog, name, kind.words, temporary, if_exists):
@@ -91,12 +109,15 @@ def _drop(binder: Binder, syntax: Syntax) -> None:
 def _drop_database(catalog: Catalog, name: Syntax, if_exists: object, cascade: bool) -> None:
     database = catalog.database(name, must_exist=not if_exists)
     contents = [path for path in catalog.permanent if path.database == database]
+    functions = [key for key in catalog.functions if (key.lifetime, key.database) == ("permanent", database)]
     if database == catalog.current_database:
         raise name.error(f"The database `{database}` is in use.", "USE another first.")
-    if contents and not cascade:
+    if (contents or functions) and not cascade:
         raise name.error(f"The database `{database}` is not empty.", "Add CASCADE to drop its tables too.")
     for path in contents:
         del catalog.permanent[path]
+    for key in functions:
+        del catalog.functions[key]
     catalog.databases.discard(database)
 
 

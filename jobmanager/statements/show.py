@@ -43,12 +43,14 @@ def _names(binder: Binder, what: str, place: Syntax | None) -> Listing:
             names = catalog.names_in(database)
             views = [name for name in names if isinstance(catalog.get(Path(database, name)), ViewDefinition)]
             return Listing.of_text("table name", names) if what == "TABLES" else Listing.of_text("view name", views)
-        case "FUNCTIONS":
+        case "FUNCTIONS" | "USER FUNCTIONS":
+            own = catalog.function_names(catalog.database(place) if place else None)
             built_in = {*FUNCTIONS, *AGGREGATES, *binds_call.by_key, *binds_table_function.by_key}
-            return Listing.of_text("function name", sorted(filter(str.isidentifier, built_in)))
+            shown = {*own, *filter(str.isidentifier, built_in)} if what == "FUNCTIONS" else own
+            return Listing.of_text("function name", sorted(shown))
         case "MODULES":
             return Listing.of_text("module name", ["core"])
-    return Listing.of_text("jars" if what == "JARS" else "function name", [])
+    return Listing.of_text("jars", [])
 
 
 @runs_statement("show_current")
