@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 from abc import ABC, abstractmethod
-from collections import UserDict
 from collections.abc import Iterable, Iterator, Mapping
 from dataclasses import dataclass, field
 from typing import Generic, TypeVar
@@ -37,26 +36,26 @@ class ListView(DataView, Generic[V]):
         return iter(self._values)
 
 
-class MapView(UserDict[K, V], DataView):
+class MapView(dict[K, V], DataView):
     """As in a running PyFlink job, a key that is missing reads as None, and removing one does nothing."""
 
     def __missing__(self, key: K) -> None:
         return None
 
     def __delitem__(self, key: K) -> None:
-        self.data.pop(key, None)
+        self.pop(key, None)
 
     def put(self, key: K, value: V) -> None:
-        self.data[key] = value
+        self[key] = value
 
     def put_all(self, dict_value: Mapping[K, V]) -> None:
-        self.data.update(dict_value)
+        self.update(dict_value)
 
     def remove(self, key: K) -> None:
         del self[key]
 
     def contains(self, key: K) -> bool:
-        return key in self.data
+        return key in self
 
     def is_empty(self) -> bool:
-        return not self.data
+        return not self

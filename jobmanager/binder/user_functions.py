@@ -5,7 +5,8 @@ The Table API builds calls so. One that only names its function is linked to it 
 
 from __future__ import annotations
 
-from collections.abc import Sequence
+import dataclasses
+from collections.abc import Container, Sequence
 
 from msgspec.structs import replace
 
@@ -17,10 +18,11 @@ from tailrace.common.functions.aggregates import AGGREGATES, AggregateFunction, 
 from tailrace.common.functions.registry import FUNCTIONS
 from tailrace.common.functions.signatures import Signature
 from tailrace.common.functions.user_calls import USER_CALL
-from tailrace.common.plan.aggregation import Aggregation
-from tailrace.common.plan.node import Window
+from tailrace.common.plan.aggregation import GroupAggregate, WindowAggregate
+from tailrace.common.plan.node import Node
+from tailrace.common.plan.unnest import unnest
 from tailrace.common.udf.declaration import UserFunction
-from tailrace.jobmanager.binder.scope import Binder, Scope, binds_call
+from tailrace.jobmanager.binder.scope import Binder, Scope, binds_call, binds_table_function
 from tailrace.jobmanager.sql import Syntax
 
 GIVEN = "FUNCTION"
@@ -43,10 +45,27 @@ def link(binder: Binder, call_syntax: Syntax, in_from: bool = False) -> UserFunc
     name = call_syntax.children[0]
     if (token := name.children[-1]).kind != GIVEN:
         word = name.words
-        hidden = not in_from and (word in FUNCTIONS or word in AGGREGATES or word in binds_call.by_key)
+        built_ins: Sequence[Container[str]] = [binds_table_function.by_key] if in_from else [FUNCTIONS, AGGREGATES, binds_call.by_key]
+        hidden = any(word in names for names in built_ins)
         function = binder.catalog.function(name, binder.database, only_system=hidden)
         token.children = [function] if function else []
     return linked(call_syntax)
+
+
+def link_call(binder: Binder, syntax: Syntax) -> UserFunction | None:
+    """Like `link`, for any expression: it may be a call, or one with a FILTER."""
+    found = syntax.children[0] if syntax.kind == "filtered" else syntax
+    return link(binder, found) if found.kind == "call" else None
+
+
+def bind_table(binder: Binder, syntax: Syntax, function: UserFunction) -> Scope:
+    """Unnests over one empty row, for which a join puts its left side."""
+    scope = binder.scope_of_fields()
+    scope.clause, one_row = "FROM", scope.node
+    rows = bind_call(scope, syntax, function, "table")
+    if scope.node is not one_row:
+        raise syntax.error(f"`{function.name}` cannot take subqueries or OVER.", "Select them first.")
+    return binder.scope(unnest(one_row, rows, ordinality=False))
 
 
 def bind_call(scope: Scope, syntax: Syntax, function: UserFunction, role: str = "scalar") -> Expr:
@@ -78,16 +97,18 @@ def as_aggregate(function: UserFunction) -> AggregateFunction:
     return AggregateFunction(function.name, _usage(function), lambda args: _signature(function, args), "", formula, {})
 
 
-def for_groups(aggregation: Aggregation, window: Window | None, config: Config) -> Aggregation:
-    """Tell the accumulators of users' functions how GROUP BY will use them."""
-    if window:
-        name = "python" if window.kind == "TUMBLE" else "python_merging"
+def for_groups(node: Node, config: Config) -> Node:
+    """An aggregate whose users' functions know how their accumulators will be used."""
+    assert isinstance(op := node.op, GroupAggregate | WindowAggregate)
+    if isinstance(op, WindowAggregate):
+        name = "python" if op.window.kind == "TUMBLE" else "python_merging"
     else:
         name = "python_final" if RUNTIME_MODE.read(config) == "batch" else "python"
-    chosen = (
-        replace(each, accumulator=name) if each.accumulator == "python" else each for each in aggregation.accumulations
+    accumulations = tuple(
+        replace(each, accumulator=name) if each.accumulator == "python" else each for each in op.aggregation.accumulations
     )
-    return replace(aggregation, accumulations=tuple(chosen))
+    aggregation = replace(op.aggregation, accumulations=accumulations)
+    return dataclasses.replace(node, op=replace(op, aggregation=aggregation))
 
 
 def _signature(function: UserFunction, args: Sequence[Expr]) -> Signature | None:

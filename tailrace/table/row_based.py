@@ -15,7 +15,7 @@ from tailrace.common.plan.node import Node
 from tailrace.common.plan.rowwise import project, with_columns
 from tailrace.common.plan.unnest import unnest
 from tailrace.jobmanager.binder import Binder, grouping
-from tailrace.jobmanager.binder.user_functions import WHOLE_TABLE, bind_call, link
+from tailrace.jobmanager.binder.user_functions import WHOLE_TABLE, bind_call, link, link_call
 from tailrace.jobmanager.sql import Syntax
 from tailrace.table._syntax import column, node, token
 from tailrace.table.expression import Expression
@@ -82,7 +82,7 @@ def aggregate_columns(binder: Binder, source: Node, func: object, without: Colle
     A window's time attribute belongs in `without`.
     """
     row_call = RowCall.of(func, source, without)
-    function = link(binder, row_call.syntax) if row_call.syntax.kind == "call" else None
+    function = link_call(binder, row_call.syntax)
     if function and function.role != "aggregate":
         raise row_call.syntax.error(f"`aggregate` cannot take the {function.role} function `{function.name}`.")
     if function is None or function.result.kind is not Kind.ROW:
@@ -94,7 +94,7 @@ def aggregate_columns(binder: Binder, source: Node, func: object, without: Colle
 def flat_aggregate(binder: Binder, source: Node, keys: dict[str, Syntax], func: object) -> Node:
     """`flat_aggregate`: the keys, under these names, and then the function's columns."""
     row_call = RowCall.of(func, source)
-    function = link(binder, row_call.syntax) if row_call.syntax.kind == "call" else None
+    function = link_call(binder, row_call.syntax)
     if function is None or function.role != "table aggregate":
         raise row_call.syntax.error("`flat_aggregate` takes a table aggregate function.", "Make one with `udtaf`.")
     whole = Syntax("call", row_call.syntax.children, WHOLE_TABLE, row_call.syntax.at)

@@ -101,6 +101,8 @@ class UserDefinedFunctionWrapper:
         result = self._result
         if self._role in ("table", "table aggregate"):
             result = t.array(result if result.kind is Kind.ROW else t.row(["f0"], [result]))
+        if "aggregate" in self._role:
+            result = result.or_null()  # A group may have no rows.
         return UserFunction(self._name, self._role, code, result, self._func_type, self._params)
 
     def call_with(self, args: Iterable[Any], row_names: Iterable[str] | None = None) -> Expression:
