@@ -11,7 +11,7 @@ import pyarrow as pa
 from tailrace.common import arrays, physical
 from tailrace.common import datatypes as t
 from tailrace.common.datatypes import DataType, Kind
-from tailrace.common.udf.results import column_of, require_values
+from tailrace.common.udf.results import column_of, require_values, spread
 from tailrace.common.user_code import UserCodeError
 from tailrace.common.values import to_python
 
@@ -46,8 +46,9 @@ def column_from(result: Any, sql_type: DataType, size: int, maker: str) -> pl.Se
     if not hasattr(result, "shape") or result.shape[:1] != (size,):
         given = f"{result.shape[0]} rows" if getattr(result, "shape", ()) else f"a {type(result).__name__}"
         raise UserCodeError(f"{maker} must return a Series as long as its arguments, {size}, but gave {given}.")
-    if isinstance(result, pl.Series) and result.dtype == pl.Struct and not result.null_count():
-        result = result.struct.unnest()
+    if isinstance(result, pl.Series) and result.dtype == pl.Struct:
+        rows = column_from(result.drop_nulls().struct.unnest(), sql_type, size - result.null_count(), maker)
+        return spread(rows, arrays.validity(result)) if result.null_count() else rows
     if hasattr(result, "columns"):
         return _rows_from(
             result.get_columns() if isinstance(result, pl.DataFrame) else _series(result), sql_type, maker
@@ -82,13 +83,21 @@ def _whole(result: Any, sql_type: DataType) -> pl.Series | None:
     target = physical.dtype(sql_type)
     try:
         column = result if isinstance(result, pl.Series) else pl.Series(pa.array(result, from_pandas=True))
-        if column.dtype == target and sql_type.kind is not Kind.TIMESTAMP_LTZ and not sql_type.children:
+        if (
+            column.dtype == target
+            and sql_type.kind is not Kind.TIMESTAMP_LTZ
+            and (column is result or not sql_type.children)
+        ):
             return column
-        if column.dtype == pl.Datetime(None, None) and sql_type.kind is Kind.TIMESTAMP and sql_type.precision <= 6:  # type: ignore[arg-type]
-            return column.cast(target)
+        if column.dtype == pl.Datetime and target == pl.Datetime and sql_type.kind is Kind.TIMESTAMP:
+            return column.dt.replace_time_zone(None).cast(target)
         if column.dtype.is_numeric() and sql_type.kind in t.INTEGERS | t.FLOATS:
             converted = column.cast(target)
             return converted if sql_type.kind in t.FLOATS or (converted == column).all() else None
+        if sql_type.kind is Kind.ARRAY and column.dtype == pl.List and sql_type.children[0].kind in t.INTEGERS:
+            elements, lengths = arrays.elements_of(column)
+            whole = _whole(elements.fill_nan(None) if elements.dtype.is_float() else elements, sql_type.children[0])
+            return None if whole is None else arrays.lists_of(whole, lengths, arrays.validity(column))
     except (pa.ArrowException, pl.exceptions.PolarsError, OverflowError):
         pass
     return None

@@ -14,12 +14,13 @@ from tailrace.common.plan.aggregation import Accumulation, Aggregation
 from tailrace.common.plan.node import Field
 from tailrace.jobmanager.binder.function_calls import parts_of
 from tailrace.jobmanager.binder.scope import Scope
+from tailrace.jobmanager.binder.user_functions import as_aggregate, is_user_aggregate, linked
 from tailrace.jobmanager.sql import Syntax
 
 
 def is_aggregate(syntax: Syntax) -> bool:
     call = syntax.children[0] if syntax.kind == "filtered" else syntax
-    return call.kind == "call" and parts_of(call).name in AGGREGATES
+    return call.kind == "call" and (parts_of(call).name in AGGREGATES or is_user_aggregate(call))
 
 
 class AggregationBuilder:
@@ -34,7 +35,7 @@ class AggregationBuilder:
         """Bind a `call` or `filtered` node, and return the number of its result."""
         call, condition_syntax = syntax.children if syntax.kind == "filtered" else (syntax, None)
         name, asks_distinct, arguments, clauses = parts_of(call)
-        function = AGGREGATES[name]
+        function = as_aggregate(own) if (own := linked(call)) else AGGREGATES[name]
         options = _options(function, clauses)
         if name == "JSON_OBJECTAGG":
             arguments = _key_and_value(function, call, arguments)

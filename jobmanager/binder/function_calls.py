@@ -12,12 +12,13 @@ from tailrace.common.functions import call
 from tailrace.common.functions.aggregates import AGGREGATES
 from tailrace.common.functions.registry import FUNCTIONS
 from tailrace.jobmanager.binder.scope import Scope, binds_call, binds_expression, binds_table_function
+from tailrace.jobmanager.binder.user_functions import bind_call, link, linked
 from tailrace.jobmanager.sql import Syntax
 
 
 class CallParts(NamedTuple):
     name: str
-    """In upper case."""
+    """In upper case. That of a user's function is in quotes, so as not to be taken for a built-in one."""
     distinct: bool
     args: list[Syntax]
     clauses: list[Syntax]
@@ -27,9 +28,8 @@ def parts_of(syntax: Syntax) -> CallParts:
     """Takes apart a node of the kind `call`."""
     name, quantifier, args, clauses = syntax.children + [None] * (4 - len(syntax.children))
     distinct = quantifier is not None and quantifier.words == "DISTINCT"
-    return CallParts(
-        name.texts[-1].upper(), distinct, args.children if args else [], clauses.children if clauses else []
-    )
+    word = f"`{name.texts[-1]}`" if linked(syntax) else name.texts[-1].upper()
+    return CallParts(word, distinct, args.children if args else [], clauses.children if clauses else [])
 
 
 def call_named(scope: Scope, syntax: Syntax, name: str, args: Sequence[Syntax]) -> Expr:
@@ -49,12 +49,15 @@ def call_named(scope: Scope, syntax: Syntax, name: str, args: Sequence[Syntax]) 
                 "Give the watermark as an expression, such as ts - INTERVAL '5' SECOND.",
             )
         known = [*FUNCTIONS, *AGGREGATES, *binds_call.by_key, *binds_table_function.by_key]
+        known += scope.binder.catalog.function_names()
         raise syntax.error(f"There is no function {name}.", suggest(name, known))
     return call(name, *scope.bind_all(args))
 
 
 @binds_expression("call")
 def _call(scope: Scope, syntax: Syntax) -> Expr:
+    if function := link(scope.binder, syntax):
+        return bind_call(scope, syntax, function)
     name, distinct, args, clauses = parts_of(syntax)
     if name in binds_call.by_key:
         return binds_call.by_key[name](scope, syntax)

@@ -17,6 +17,7 @@ from tailrace.jobmanager.binder.aggregate_calls import AggregationBuilder, is_ag
 from tailrace.jobmanager.binder.function_calls import parts_of
 from tailrace.jobmanager.binder.outer_columns import outers_in
 from tailrace.jobmanager.binder.scope import Binder, Scope, binds_call, binds_query
+from tailrace.jobmanager.binder.user_functions import for_groups, link_call
 from tailrace.jobmanager.sql import Syntax
 
 __all__ = ["aggregate_calls", "distinct", "distinct_rows", "group", "is_aggregate"]
@@ -27,10 +28,12 @@ _GROUPING_FUNCTIONS = ("GROUPING", "GROUPING_ID", "GROUP_ID")
 
 def aggregate_calls(scope: Scope, syntax: Syntax) -> list[Syntax]:
     """The aggregates of this query in an expression. A call before OVER is not one, though its arguments may be."""
+    link_call(scope.binder, syntax)
     if is_aggregate(syntax):
         return [syntax]
     inner = list(syntax.nodes())
     if syntax.kind == "over":
+        link_call(scope.binder, inner[0])
         function = inner[0].children[0] if inner[0].kind == "filtered" else inner[0]
         inner = [*function.nodes(), *inner[1:]]
     return [found for each in inner if each.kind not in binds_query.by_key for found in aggregate_calls(scope, each)]
@@ -78,6 +81,7 @@ def group(
     ttl_ms = scope.binder.state_ttl_ms({name.table[-1] for name in scope.names if name.table})
     node, place = _aggregate(source, grouped_by, builder, ttl_ms, str((group_by or later_clauses[0]).at or ""))
 
+    node = for_groups(node, scope.binder.config)
     assert isinstance(node.op, GroupAggregate | WindowAggregate)
     first_result = len(node.op.keys)
     if scope.binder.outer and not grouped_by:

@@ -15,6 +15,7 @@ from tailrace.jobmanager.binder import tables
 from tailrace.jobmanager.binder.catalog import CATALOG_NAME, Path, ViewDefinition
 from tailrace.jobmanager.binder.function_calls import parts_of
 from tailrace.jobmanager.binder.scope import Binder, Name, Scope, binds_query, binds_relation, binds_table_function
+from tailrace.jobmanager.binder.user_functions import bind_table, link
 from tailrace.jobmanager.sql import Syntax
 
 MAX_VIEW_DEPTH = 200
@@ -95,6 +96,8 @@ def new_names(current: Sequence[str], listed: Syntax | None) -> Sequence[str]:
 @binds_relation("table_function")
 def _table_function(binder: Binder, syntax: Syntax) -> Scope:
     (call,) = syntax.children
+    if function := link(binder, call, in_from=True):
+        return bind_table(binder, call, function)
     name = parts_of(call).name
     if name not in binds_table_function.by_key:
         raise call.error(f"There is no table function {name}.", suggest(name, binds_table_function.by_key))

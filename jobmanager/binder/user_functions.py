@@ -45,7 +45,9 @@ def link(binder: Binder, call_syntax: Syntax, in_from: bool = False) -> UserFunc
     name = call_syntax.children[0]
     if (token := name.children[-1]).kind != GIVEN:
         word = name.words
-        built_ins: Sequence[Container[str]] = [binds_table_function.by_key] if in_from else [FUNCTIONS, AGGREGATES, binds_call.by_key]
+        built_ins: Sequence[Container[str]] = (
+            [binds_table_function.by_key] if in_from else [FUNCTIONS, AGGREGATES, binds_call.by_key]
+        )
         hidden = any(word in names for names in built_ins)
         function = binder.catalog.function(name, binder.database, only_system=hidden)
         token.children = [function] if function else []
@@ -80,8 +82,8 @@ def bind_call(scope: Scope, syntax: Syntax, function: UserFunction, role: str = 
         raise syntax.error(
             f"The {function.role} function `{function.name}` cannot be used in {scope.clause}.", places[function.role]
         )
-    _, quantifier, arguments, *clauses = syntax.children
-    if quantifier or any(clauses):
+    _, quantifier, arguments, clauses = [*syntax.children, None, None, None][:4]
+    if quantifier or clauses:
         raise syntax.error(f"`{function.name}` takes only plain arguments.")
     args = scope.bind_all(arguments.children if arguments else [])
     if (signature := _signature(function, args)) is None:
@@ -99,13 +101,15 @@ def as_aggregate(function: UserFunction) -> AggregateFunction:
 
 def for_groups(node: Node, config: Config) -> Node:
     """An aggregate whose users' functions know how their accumulators will be used."""
-    assert isinstance(op := node.op, GroupAggregate | WindowAggregate)
+    op = node.op
+    assert isinstance(op, GroupAggregate | WindowAggregate)
     if isinstance(op, WindowAggregate):
         name = "python" if op.window.kind == "TUMBLE" else "python_merging"
     else:
         name = "python_final" if RUNTIME_MODE.read(config) == "batch" else "python"
     accumulations = tuple(
-        replace(each, accumulator=name) if each.accumulator == "python" else each for each in op.aggregation.accumulations
+        replace(each, accumulator=name) if each.accumulator == "python" else each
+        for each in op.aggregation.accumulations
     )
     aggregation = replace(op.aggregation, accumulations=accumulations)
     return dataclasses.replace(node, op=replace(op, aggregation=aggregation))

@@ -17,6 +17,7 @@ from tailrace.common.jobgraph import Edge
 from tailrace.common.plan.aggregation import Aggregation
 from tailrace.taskmanager.accumulators.base import FACTORIES, Accumulator
 from tailrace.taskmanager.accumulators.distinct import Distinct
+from tailrace.taskmanager.accumulators.user_functions import USER_ACCUMULATORS, UserAccumulator
 from tailrace.taskmanager.state import Part, Slots
 
 
@@ -39,7 +40,10 @@ class Aggregator:
         self._parts: list[Part] = []
         shared: dict[object, dict[_Feed, list[Accumulator]]] = {}
         for index, spec in enumerate(aggregation.accumulations):
-            accumulator = FACTORIES[spec.accumulator](spec, source.changing)
+            if spec.accumulator in USER_ACCUMULATORS:
+                accumulator: Accumulator = UserAccumulator(spec, source.changing, config)
+            else:
+                accumulator = FACTORIES[spec.accumulator](spec, source.changing)
             feed = _Feed(spec.args, spec.condition, accumulator.skips_nulls, spec.distinct, accumulator.keeps_order)
             self._accumulators.append((accumulator, feed))
             if spec.distinct:

@@ -15,6 +15,7 @@ import polars as pl
 from tailrace.common import arrays, physical
 from tailrace.common.arrays import Ints, Smalls
 from tailrace.common.config import Config
+from tailrace.common.datatypes import INTEGERS
 from tailrace.common.plan.aggregation import Accumulation
 from tailrace.common.row import Row, make_row
 from tailrace.common.udf.declaration import UserFunction
@@ -174,6 +175,8 @@ class UserAccumulator(Accumulator):
         if isinstance(self._running.target, AggregateFunction):
             args = [self._accumulated([args])]
         value = self._running.attempt(f"on a group of {len(records)} rows", self._result_of, *args)
+        if self._function.result.kind in INTEGERS and isinstance(value, float) and value.is_integer():
+            return int(value)  # One NULL turns all integers into floats.
         return without_nan(value) if self._function.func_type == "pandas" else value
 
     def _column(self, values: list[Any]) -> pl.Series:
