@@ -29,6 +29,10 @@ def _create_table(binder: Binder, syntax: Syntax) -> None:
     table = _declared(syntax)
     if like:
         table = _like(binder, table, like)
+    create(binder, name, table, temporary, if_not_exists)
+
+
+def create(binder: Binder, name: Syntax, table: TableDefinition, temporary: object, if_not_exists: object) -> None:
     tables.resolve(binder, table)
     if place := place_for(binder.catalog, name, temporary, if_not_exists):
         place.store[place.path] = table

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import re
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
 
 from tailrace.common import datatypes as t
 from tailrace.common.datatypes import quoted
@@ -12,6 +12,7 @@ from tailrace.common.plan.node import Field
 from tailrace.jobmanager.binder import Binder, tables
 from tailrace.jobmanager.binder.catalog import CATALOG_NAME, ColumnDefinition, TableDefinition
 from tailrace.jobmanager.binder.relations import view
+from tailrace.jobmanager.binder.table_api import DeclaredView
 from tailrace.jobmanager.sql import Syntax
 from tailrace.jobmanager.sql.unparse import unparse
 from tailrace.jobmanager.statements.listing import Listing, runs_statement
@@ -30,7 +31,8 @@ def describe(binder: Binder, name: Syntax) -> Listing:
         fields = tables.resolve(binder, table).fields
     else:
         fields = view(binder, path, table, name).fields
-        table = TableDefinition(tuple(ColumnDefinition(field.name, field.type) for field in fields))
+        declared = table.declared if isinstance(table, DeclaredView) else None
+        table = declared or TableDefinition(tuple(ColumnDefinition(field.name, field.type) for field in fields))
     rows = [
         [
             field.name,
@@ -53,6 +55,8 @@ def describe(binder: Binder, name: Syntax) -> Listing:
 
 
 def sql_of(table: TableDefinition, expression: Syntax) -> str:
+    if expression.kind == "shown":
+        return expression.text
     return unparse(expression, [column.name for column in table.columns])
 
 
@@ -98,8 +102,15 @@ def _elements(table: TableDefinition) -> Iterable[str]:
     if table.watermark:
         yield f"WATERMARK FOR {quoted(table.watermark.column)} AS {sql_of(table, table.watermark.expression)}"
     if table.primary_key:
-        name = quoted("_".join(["PK", *table.primary_key]))
-        yield f"CONSTRAINT {name} PRIMARY KEY ({_names(table.primary_key)}) NOT ENFORCED"
+        yield key_text(table.primary_key)
+
+
+def key_name(columns: Iterable[str]) -> str:
+    return "_".join(["PK", *columns])
+
+
+def key_text(columns: Sequence[str]) -> str:
+    return f"CONSTRAINT {quoted(key_name(columns))} PRIMARY KEY ({_names(columns)}) NOT ENFORCED"
 
 
 def _long_type(sql_type: t.DataType) -> str:

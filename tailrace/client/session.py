@@ -15,9 +15,11 @@ from tailrace.common.datatypes import BIGINT
 from tailrace.common.plan.node import Field, Node
 from tailrace.common.plan.tables import Collect, Write
 from tailrace.jobmanager.binder import Binder, Catalog
+from tailrace.jobmanager.binder.batch_windows import BatchBinder
 from tailrace.jobmanager.binder.catalog import CATALOG_NAME
 from tailrace.jobmanager.binder.inserts import bind_insert
 from tailrace.jobmanager.binder.scope import binds_query
+from tailrace.jobmanager.planner.batch_mode import as_batch
 from tailrace.jobmanager.planner.explain import explain
 from tailrace.jobmanager.sql import Syntax
 from tailrace.jobmanager.statements import DONE, Listing, create_table_as, run_statement
@@ -25,7 +27,7 @@ from tailrace.jobmanager.statements import DONE, Listing, create_table_as, run_s
 
 @dataclass(frozen=True)
 class Outcome:
-    """What a statement gave: a listing, the job of a query, or the job of an INSERT with the listing to show after it."""
+    """What a statement gave: a listing, the job of a query, or that of an INSERT with the listing to show after it."""
 
     fields: Sequence[Field]
     listing: Listing | None = None
@@ -51,9 +53,14 @@ class Outcome:
 
 
 class Session:
-    def __init__(self) -> None:
+    def __init__(self, config: dict[str, str] | None = None) -> None:
+        """The `config` is shared, not copied."""
         self.catalog = Catalog()
-        self.config: dict[str, str] = {}
+        self.config = {} if config is None else config
+
+    @property
+    def in_batch_mode(self) -> bool:
+        return settings.RUNTIME_MODE.read(self.config) == "batch"
 
     def binder(self) -> Binder:
         nesting.make_room()
@@ -65,6 +72,8 @@ class Session:
             settings.PARALLELISM.name: str(settings.PARALLELISM.default),
             settings.WORKING_FOLDER.name: os.getcwd(),
         }
+        if self.in_batch_mode:
+            return BatchBinder(self.catalog, local | self.config | {settings.STATE_TTL.name: "0"})
         return Binder(self.catalog, local | self.config)
 
     def execute(self, statement: Syntax) -> Outcome:
@@ -74,7 +83,7 @@ class Session:
         if statement.kind in ("insert", "statement_set"):
             return self.write(self.plan(statement))
         if statement.kind == "explain":
-            return Outcome.of(Listing.of_text("result", [explain(self.plan(statement.children[-1]))]))
+            return Outcome.of(Listing.of_text("result", [self.explain(self.plan(statement.children[-1]))]))
         if statement.kind == "create_table" and (origin := statement.children[-1]) and origin.kind != "like_table":
             with create_table_as(self.binder(), statement) as roots:
                 return self.write(roots) if roots else Outcome.of(DONE)
@@ -83,14 +92,14 @@ class Session:
     def plan(self, statement: Syntax) -> list[Node]:
         binder = self.binder()
         if statement.kind in binds_query.by_key:
-            return [_collected(binder.query(statement))]
+            return [collected(binder.query(statement))]
         return [
             bind_insert(binder, each)
             for each in (statement.children if statement.kind == "statement_set" else [statement])
         ]
 
     def collect(self, query: Node) -> Outcome:
-        return Outcome(query.fields, job=self.submit([_collected(query)]))
+        return Outcome(query.fields, job=self.submit([collected(query)]))
 
     def write(self, roots: Sequence[Node]) -> Outcome:
         """As in Flink, the number of rows that each table got is given as -1."""
@@ -100,8 +109,14 @@ class Session:
 
     def submit(self, roots: Sequence[Node]) -> Job:
         config = self.binder().config
-        return Job(embedded_cluster(), roots, config)
+        return Job(embedded_cluster(), self._in_mode(roots), config)
+
+    def explain(self, roots: Sequence[Node]) -> str:
+        return explain(self._in_mode(roots))
+
+    def _in_mode(self, roots: Sequence[Node]) -> Sequence[Node]:
+        return as_batch(roots) if self.in_batch_mode else roots
 
 
-def _collected(query: Node) -> Node:
+def collected(query: Node) -> Node:
     return Node(Collect(), (query,), query.fields)

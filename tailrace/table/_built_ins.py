@@ -19,7 +19,7 @@ def help_of(function: str) -> str:
 
 
 def with_parameters(function: str, parameters: str, build: Callable[..., Any]) -> Callable[..., Any]:
-    """`build` gets the arguments that were given, in order. In `parameters`, `a?` is optional and `*a` is any number."""
+    """`build` gets the given arguments in order. In `parameters`, `a?` is optional and `*a` is any number."""
     kind = inspect.Parameter
     signature = inspect.Signature(
         [

@@ -1,4 +1,4 @@
-"""Expressions. Each holds the tree that the parser would build for the same SQL, and is bound by the table that uses it.
+"""Expressions. Each holds the tree that the parser would build for its SQL, and is bound by the table that uses it.
 
 A few kinds of node have no SQL, such as `as` and `asc`. The tables' own operations take those out first.
 """
