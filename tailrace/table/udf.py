@@ -145,8 +145,8 @@ class UserDefinedAggregateFunctionWrapper(UserDefinedFunctionWrapper):
     _role, _classes = "aggregate", (AggregateFunction,)
 
 
-class UserDefinedTableAggregateFunctionWrapper(UserDefinedAggregateFunctionWrapper):
-    _role, _classes = "table aggregate", (TableAggregateFunction,)  # type: ignore[assignment]
+class UserDefinedTableAggregateFunctionWrapper(UserDefinedFunctionWrapper):
+    _role, _classes = "table aggregate", (TableAggregateFunction,)
 
 
 def udf(
@@ -210,8 +210,7 @@ def wrapped(function: object) -> UserDefinedFunctionWrapper:
     """A function that knows its types, such as an AggregateFunction with `get_result_type`, needs no wrapping."""
     if isinstance(function, UserDefinedFunctionWrapper):
         return function
-    wrappers = UserDefinedFunctionWrapper.__subclasses__()
-    for wrapper in [*wrappers, UserDefinedTableAggregateFunctionWrapper]:
+    for wrapper in UserDefinedFunctionWrapper.__subclasses__():
         if isinstance(function, wrapper._classes):
             return wrapper(function)
     raise refusal(
