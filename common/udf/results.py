@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import itertools
+import operator
 from collections.abc import Iterator
 from typing import Any
 
@@ -18,9 +19,13 @@ from tailrace.common.typeinfo import CompositeTypeInfo
 from tailrace.common.user_code import UserCodeError, user_error
 from tailrace.common.user_code.failures import brief
 
+_RECORDS = (Row, tuple)
+
 
 def column_of(values: list[Any], sql_type: DataType, maker: str) -> pl.Series:
     """Raises for a value that does not fit. `maker` names the function."""
+    if sql_type.kind is Kind.ROW and (fields := _by_position(values, len(sql_type.children))):
+        return arrays.struct_of(list(map(column_of, fields, sql_type.children, itertools.repeat(maker))))
     column = _column(conform(values, type_info_of(sql_type), maker), sql_type, maker)
     require_values(column, sql_type, maker)
     return column
@@ -42,22 +47,27 @@ def tables_of(tables: list[list[Any]], sql_type: DataType, maker: str) -> pl.Ser
     """A column with an ARRAY of ROWs for each list of rows."""
     row_type = sql_type.children[0]
     rows = list(itertools.chain.from_iterable(tables))
-    kinds = set(map(type, rows))
-    if len(row_type.children) == 1 and not any(issubclass(kind, Row | tuple) for kind in kinds):
-        elements = arrays.struct_of([column_of(rows, row_type.children[0], maker)])
-    elif kinds == {tuple} and set(map(len, rows)) == {len(row_type.children)}:
-        fields = zip(*rows, strict=True)
-        elements = arrays.struct_of(list(map(column_of, map(list, fields), row_type.children, itertools.repeat(maker))))
-    else:
-        if len(row_type.children) == 1:
-            rows = [row if isinstance(row, Row | tuple) else (row,) for row in rows]
-        elements = column_of(rows, row_type, maker)
+    if len(row_type.children) == 1:
+        rows = [row if isinstance(row, _RECORDS) else (row,) for row in rows]
+    elements = column_of(rows, row_type, maker)
     return arrays.lists_of(elements, np.fromiter(map(len, tables), np.int64, len(tables)))
 
 
 def spread(column: pl.Series, present: arrays.Flags) -> pl.Series:
     """The values in the rows that are `present`, and NULL in the others."""
     return arrays.gather([column], np.where(present, np.cumsum(present) - 1, -1))[0]
+
+
+def _by_position(records: list[Any], width: int) -> list[list[Any]] | None:
+    """The fields of tuples, or of Rows without names. This spares making a named Row of each."""
+    kinds = set(map(type, records))
+    if kinds == {Row} and not any(map(operator.attrgetter("_fields"), records)):
+        records = list(map(operator.attrgetter("_values"), records))
+    elif kinds != {tuple}:
+        return None
+    if set(map(len, records)) != {width}:
+        return None
+    return [list(map(operator.itemgetter(index), records)) for index in range(width)]
 
 
 def _column(values: list[Any], sql_type: DataType, maker: str) -> pl.Series:
