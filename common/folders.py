@@ -1,4 +1,4 @@
-"""Where tailrace keeps files of its own."""
+"""Where tailrace keeps files of its own. They hold code and users' data, so no other user may get at them."""
 
 from __future__ import annotations
 
@@ -10,16 +10,30 @@ from pathlib import Path
 
 @cache
 def cache_folder() -> Path:
-    """For compiled kernels and the parser's tables. They hold code, so no other user may write there."""
-    folder = Path(os.environ.get("XDG_CACHE_HOME") or os.path.expanduser("~/.cache"), "tailrace")
+    """For compiled kernels and the parser's tables."""
+    return _own_folder("XDG_CACHE_HOME", "~/.cache")
+
+
+@cache
+def state_folder() -> Path:
+    """For checkpoints, savepoints, and the addresses of running clusters."""
+    return _own_folder("XDG_STATE_HOME", "~/.local/state")
+
+
+def savepoint_folder() -> str:
+    return str(state_folder() / "savepoints")
+
+
+def _own_folder(variable: str, default: str) -> Path:
+    folder = Path(os.environ.get(variable) or os.path.expanduser(default), "tailrace").absolute()
     try:
         folder.mkdir(mode=0o700, parents=True, exist_ok=True)
         tempfile.TemporaryFile(dir=folder).close()
-    except OSError:  # No writable home, as in some containers: compile afresh in each process.
+    except OSError:  # No writable home, as in some containers: what is kept lasts as long as this process.
         return Path(_scratch().name)
     return folder
 
 
 @cache
 def _scratch() -> tempfile.TemporaryDirectory[str]:
-    return tempfile.TemporaryDirectory(prefix="tailrace-cache-")
+    return tempfile.TemporaryDirectory(prefix="tailrace-files-")

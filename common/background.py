@@ -1,0 +1,39 @@
+"""Slow work beside a loop that must not block."""
+
+from __future__ import annotations
+
+import os
+from collections import deque
+from collections.abc import Callable, Iterator
+from concurrent.futures import Future, ThreadPoolExecutor
+from typing import Generic, ParamSpec, TypeVar
+
+_Result = TypeVar("_Result")
+_Args = ParamSpec("_Args")
+
+
+class Background(Generic[_Result]):
+    """One thread that works in order. The loop polls `bell`, a file descriptor, and then takes what has finished."""
+
+    def __init__(self, name: str) -> None:
+        self.bell, self._ring = os.pipe()
+        self._thread = ThreadPoolExecutor(1, name)
+        self._work: deque[Future[_Result]] = deque()
+
+    def submit(self, work: Callable[_Args, _Result], *args: _Args.args, **kwargs: _Args.kwargs) -> Future[_Result]:
+        self._work.append(future := self._thread.submit(work, *args, **kwargs))
+        future.add_done_callback(lambda _: self.ring())
+        return future
+
+    def ring(self) -> None:
+        os.write(self._ring, b"!")
+
+    def finished(self) -> Iterator[_Result]:
+        os.read(self.bell, 1024)
+        while self._work and self._work[0].done():
+            yield self._work.popleft().result()
+
+    def close(self) -> None:
+        self._thread.shutdown()
+        os.close(self.bell)
+        os.close(self._ring)
