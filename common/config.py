@@ -16,8 +16,10 @@ _Value = TypeVar("_Value")
 OPTIONS: dict[str, Option[Any]] = {}
 
 
-def declare(name: str, parse: Callable[[str], _Value], default: _Value, help: str) -> Option[_Value]:
-    option = OPTIONS[name] = Option(name, parse, default, help)
+def declare(
+    name: str, parse: Callable[[str], _Value], default: _Value, help: str, formerly: str = ""
+) -> Option[_Value]:
+    option = OPTIONS[name] = Option(name, parse, default, help, formerly)
     return option
 
 
@@ -44,7 +46,66 @@ CHECKPOINT_INTERVAL = declare(
     "execution.checkpointing.interval",
     options.duration_ms,
     0,
-    "How often sinks commit. By default an endless job commits every 10 seconds, and a bounded one at its end.",
+    "The pause between checkpoints; 10 s by default. Setting it also makes a bounded job commit at each, not only at "
+    "its end, and makes a query deliver its rows at checkpoints, exactly once.",
+)
+CHECKPOINT_FOLDER = declare(
+    "execution.checkpointing.dir",
+    options.local_path,
+    "",
+    "Where each job gets a folder for its checkpoints. By default tailrace/checkpoints in the user's state directory.",
+)
+RECOVERY_PATH = declare(
+    "execution.state-recovery.path",
+    options.local_path,
+    "",
+    "A savepoint or a folder of checkpoints to start from.",
+    formerly="execution.savepoint.path",
+)
+IGNORE_UNCLAIMED = declare(
+    "execution.state-recovery.ignore-unclaimed-state",
+    options.boolean,
+    False,
+    "Drop the stored state that fits nothing in the job, where that would be refused.",
+    formerly="execution.savepoint.ignore-unclaimed-state",
+)
+START_FRESH = declare(
+    "execution.state-recovery.fresh",
+    options.boolean,
+    False,
+    "Start over although an unfinished run of the same job has committed output.",
+)
+PLACE_IN_SCRIPT = declare(
+    "pipeline.place-in-script",
+    options.integer(0),
+    0,
+    "Set by the client: how many jobs it has started before this one.",
+)
+WORKER_MEMORY = declare(
+    "taskmanager.memory.process.size",
+    options.size_bytes,
+    0,
+    "The memory limit of each worker. By default the workers of a job share 70% of the machine's or the container's.",
+)
+SPILL_FOLDER = declare(
+    "io.tmp.dirs",
+    options.local_path,
+    "",
+    "Where stored rows go past the memory limit. By default the user's state directory.",
+)
+RESTART_STRATEGY = declare(
+    "restart-strategy.type",
+    options.one_of("exponential-delay", "failure-rate", "fixed-delay", "none", "off", "disable"),
+    "exponential-delay",
+    "By default a job is tried again with growing pauses: 3 times after an error and 6 times after a crash, counted "
+    "since it last got further. 'failure-rate' means the same here.",
+    formerly="restart-strategy",
+)
+RESTART_ATTEMPTS = declare(
+    "restart-strategy.fixed-delay.attempts", options.integer(0), 1, "For 'fixed-delay': how many restarts in all."
+)
+RESTART_DELAY = declare(
+    "restart-strategy.fixed-delay.delay", options.duration_ms, 1000, "For 'fixed-delay': the pause before each."
 )
 TIME_ZONE = declare(
     "table.local-time-zone",

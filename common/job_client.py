@@ -22,6 +22,8 @@ class SubmittedJob(Protocol):
 
     def cancel(self) -> None: ...
 
+    def take_checkpoint(self, directory: str | None, stop: bool = False, drain: bool = False) -> str: ...
+
 
 class JobStatus(enum.Enum):
     CREATED, RUNNING, FAILING, FAILED, CANCELLING, CANCELED, FINISHED, RESTARTING, SUSPENDED, RECONCILING = range(10)
@@ -98,13 +100,25 @@ class JobClient:
         return JobID(self._job.id)
 
     def get_job_status(self) -> CompletableFuture[JobStatus]:
-        names = {"finished": "FINISHED", "cancelled": "CANCELED", "failed": "FAILED"}
+        names = {"finished": "FINISHED", "stopped": "FINISHED", "cancelled": "CANCELED", "failed": "FAILED"}
         status = JobStatus[names[self._job.ended.outcome] if self._job.ended else "RUNNING"]
         return CompletableFuture(lambda: status)
 
     def cancel(self) -> CompletableFuture[None]:
         self._job.cancel()
         return CompletableFuture(lambda: None)
+
+    def trigger_savepoint(self, savepoint_directory: str | None = None) -> CompletableFuture[str]:
+        """Its result is the savepoint's path."""
+        path = self._job.take_checkpoint(savepoint_directory)
+        return CompletableFuture(lambda: path)
+
+    def stop_with_savepoint(
+        self, advance_to_end_of_event_time: bool, savepoint_directory: str | None = None
+    ) -> CompletableFuture[str]:
+        path = self._job.take_checkpoint(savepoint_directory, stop=True, drain=advance_to_end_of_event_time)
+        self._job.wait()
+        return CompletableFuture(lambda: path)
 
     def get_job_execution_result(self) -> CompletableFuture[JobExecutionResult]:
         """Its `result` waits for the job, and raises JobError if that failed or was cancelled."""

@@ -9,6 +9,7 @@ from typing import Any, Literal, TypeAlias
 
 import msgspec
 
+from tailrace.common.checkpoints.metadata import Identity
 from tailrace.common.datatypes import DataType
 from tailrace.common.plan.node import Field, Node, Op, inputs_first
 from tailrace.common.plan.streams import Inlet
@@ -73,6 +74,9 @@ class JobGraph(msgspec.Struct, frozen=True):
     config: dict[str, str]
     parallelism: int
     bounded: bool
+    is_query: bool
+    """Its rows go to the client."""
+    identities: list[Identity]
 
 
 def vertex_of(node: Node, inputs: Sequence[Edge], **planned: Any) -> Vertex:

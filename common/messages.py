@@ -4,21 +4,22 @@ from __future__ import annotations
 
 import functools
 import operator
-from typing import Any, Literal
+from typing import Any, Literal, TypeAlias
 
 import msgspec
 
+from tailrace.common.checkpoints.metadata import Metrics, TaskState, VertexState
 from tailrace.common.jobgraph import JobGraph, Vertex
+
+LATE_ROWS = "late rows dropped"
+
+Outcome: TypeAlias = Literal["finished", "stopped", "cancelled", "failed"]
+Fault: TypeAlias = Literal["final", "error", "crash"]
+"""A final fault, such as a bad record, would only come again. An error may. A crash is the loss of a process."""
 
 
 class Message(msgspec.Struct, frozen=True, tag=True):
     pass
-
-
-class VertexMetrics(msgspec.Struct):
-    rows_in: int = 0
-    rows_out: int = 0
-    counters: dict[str, int] = {}
 
 
 # From a client.
@@ -34,25 +35,52 @@ class Submit(Message, frozen=True):
     job: str
     plan: tuple[Vertex, ...]
     config: dict[str, str]
+    again: bool = False
+    """It was running under a job manager that has died."""
 
 
 class Cancel(Message, frozen=True):
     job: str
+    keep_checkpoint: bool = False
+
+
+class TakeCheckpoint(Message, frozen=True):
+    job: str
+    directory: str | None = None
+    """Where to copy it to, as a savepoint."""
+    then: Literal["continue", "stop", "rescale"] = "continue"
+    drain: bool = False
+    """End the input first, which closes every window."""
+    parallelism: int = 0
 
 
 class ResultsTaken(Message, frozen=True):
     """Credit for more results. The job manager passes it on to the worker."""
 
     job: str
+    attempt: int
     vertex: int
     subtask: int
     size: int
+    printed: bool
+
+
+class Forget(Message, frozen=True):
+    """The client knows how the job ended. Until then its checkpoints must stay, or it might be run twice."""
+
+    job: str
+
+
+class ListJobs(Message, frozen=True):
+    pass
 
 
 # To a client.
 
 
 class Accepted(Message, frozen=True):
+    job: str
+    """Not the id that was submitted, if the job goes on from a checkpoint."""
     updates: bool
     """Whether the job's last sink gets anything but insertions."""
 
@@ -67,14 +95,22 @@ class Results(Message, frozen=True):
     """A batch from a worker, which the job manager passes on."""
 
     job: str
+    attempt: int
     vertex: int
     subtask: int
+    after_checkpoint: int
     printed: bool
     """It holds lines to print, not the rows of a query."""
     body: bytes
 
 
-LATE_ROWS = "late rows dropped"
+class Notice(Message, frozen=True):
+    text: str
+
+
+class CheckpointTaken(Message, frozen=True):
+    error: str
+    path: str
 
 
 class Summary(msgspec.Struct, frozen=True):
@@ -89,15 +125,38 @@ class Summary(msgspec.Struct, frozen=True):
 
 
 class Ended(Message, frozen=True):
-    outcome: Literal["finished", "cancelled", "failed"]
+    job: str
+    outcome: Outcome
     error: str
     summary: Summary
+    resume_from: str = ""
+    awaits_forget: bool = False
+
+
+class Forgotten(Message, frozen=True):
+    pass
+
+
+class JobStatus(msgspec.Struct, frozen=True):
+    job: str
+    name: str
+    phase: str
+    parallelism: int
+    restarts: int
+    checkpoint: int
+    folder: str
+
+
+class Jobs(Message, frozen=True):
+    jobs: list[JobStatus]
 
 
 # Between a task manager and the job manager.
 
 
 class Register(Message, frozen=True):
+    name: str
+    """A task manager that registers under a known name replaces the one that had it."""
     slots: int
 
 
@@ -133,7 +192,13 @@ class Report(Message, frozen=True):
 
 class Deployed(Report, frozen=True):
     splits: dict[int, list[Any]]
-    """Those of each source vertex, from subtask 0 alone."""
+    """Those of each source that starts from its beginning, from subtask 0 alone."""
+
+
+class Remark(Report, frozen=True):
+    """For the user."""
+
+    text: str
 
 
 class Drained(Report, frozen=True):
@@ -144,21 +209,32 @@ class Acknowledged(Report, frozen=True):
     checkpoint: int
     prepared: dict[int, Any]
     """By sink vertex."""
+    tasks: list[TaskState]
+    error: str = ""
+    """Why the state could not be stored."""
 
 
 class Committed(Report, frozen=True):
-    checkpoint: int
+    left_over: dict[int, Any]
 
 
 class Failed(Report, frozen=True):
     error: str
+    fault: Fault
 
 
 class Released(Report, frozen=True):
-    metrics: list[VertexMetrics]
+    metrics: list[Metrics]
 
 
 # To a worker.
+
+
+class Restore(msgspec.Struct, frozen=True):
+    folder: str
+    vertices: list[VertexState | None]
+    """For each vertex of the job graph."""
+    last: bool
 
 
 class Deploy(Message, frozen=True):
@@ -167,26 +243,38 @@ class Deploy(Message, frozen=True):
     subtask: int
     graph: JobGraph
     addresses: list[str]
+    folder: str = ""
+    """Where checkpoints go."""
+    checkpoint: int = 0
+    restore: Restore | None = None
+    sweep: dict[int, list[Any]] | None = None
+    """If given, sinks remove what earlier attempts have left behind, but for this pending output."""
 
 
 class Start(Message, frozen=True):
     splits: dict[int, list[Any]]
 
 
+class Drain(Message, frozen=True):
+    """Sources end where they are."""
+
+
 class InjectBarrier(Message, frozen=True):
     checkpoint: int
     last: bool
+    pause: bool
+    """The job is about to stop, so sources read no more until another barrier comes."""
 
 
 class CommitSinks(Message, frozen=True):
-    checkpoint: int
     last: bool
-    prepared: dict[int, list[Any]]
+    pending: dict[int, list[Any]]
+    watermarks: dict[int, int]
 
 
 class Release(Message, frozen=True):
-    completed: int
-    """The last checkpoint that completed. What was prepared for a later one is discarded."""
+    sweep: dict[int, list[Any]] | None
+    """As in `Deploy`."""
 
 
 encode = msgspec.msgpack.encode

@@ -31,15 +31,19 @@ class Option(Generic[_Value]):
     """Raises ValueError with what it wants, worded to follow "It must be"."""
     default: _Value
     help: str
+    formerly: str = ""
+    """An older name that Flink still takes."""
 
     def read(self, values: Mapping[str, str]) -> _Value:
-        if self.name not in values:
+        name = self.name if self.name in values or not self.formerly else self.formerly
+        if name not in values:
             return self.default
         try:
-            return self.parse(values[self.name])
+            return self.parse(values[name])
         except ValueError as wanted:
-            shown = masked(self.name, values[self.name])
-            raise SqlError(f"The option '{self.name}' cannot be '{shown}'.", f"It must be {wanted}.") from None
+            raise SqlError(
+                f"The option '{name}' cannot be '{masked(name, values[name])}'.", f"It must be {wanted}."
+            ) from None
 
     def require(self, values: Mapping[str, str]) -> _Value:
         if self.name not in values:
@@ -83,6 +87,13 @@ def one_of(*choices: str) -> Callable[[str], str]:
         raise ValueError(" or ".join(f"'{choice}'" for choice in choices))
 
     return parse
+
+
+def local_path(text: str) -> str:
+    path = re.sub(r"^file:(//(localhost)?)?(?=/)", "", text)
+    if not path or "\0" in path or re.match(r"[a-zA-Z][a-zA-Z0-9+.-]*://", path):
+        raise ValueError("a local path, such as '/data/orders' or 'file:///data/orders'")
+    return path
 
 
 def duration_ms(text: str) -> int:

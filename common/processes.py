@@ -6,8 +6,13 @@ import os
 import subprocess
 import sys
 import threading
-from collections.abc import Callable, Mapping
+import time
+from collections.abc import Callable, Iterable, Mapping
 from pathlib import Path
+
+import psutil
+
+FROZEN_AFTER_S = 3.0
 
 
 def spawn(module: str, *args: str, environment: Mapping[str, str]) -> subprocess.Popen[bytes]:
@@ -53,3 +58,22 @@ def end(children: list[subprocess.Popen[bytes]], grace_s: float) -> None:
         except subprocess.TimeoutExpired:
             child.kill()
             child.wait()
+
+
+class FreezeWatch:
+    """Kills children that have been stopped for long, so that they are replaced. A busy one is never taken for dead."""
+
+    def __init__(self) -> None:
+        self._stopped_since: dict[int, float] = {}
+
+    def kill_frozen(self, children: Iterable[subprocess.Popen[bytes]]) -> None:
+        now = time.monotonic()
+        stopped = [
+            each
+            for each in children
+            if each.poll() is None and psutil.Process(each.pid).status() == psutil.STATUS_STOPPED
+        ]
+        self._stopped_since = {child.pid: self._stopped_since.get(child.pid, now) for child in stopped}
+        for child in stopped:
+            if now - self._stopped_since[child.pid] > FROZEN_AFTER_S:
+                child.kill()

@@ -4,17 +4,21 @@ from __future__ import annotations
 
 import functools
 from collections.abc import Callable, Mapping
+from contextlib import ExitStack
+from pathlib import Path
 from typing import Any, Protocol
 
 from tailrace.common import messages
 from tailrace.common.batch import END_OF_TIME
 from tailrace.common.connectors import Commit
 from tailrace.common.messages import Message
+from tailrace.taskmanager import snapshots
 from tailrace.taskmanager.dataflow import Dataflow
 from tailrace.taskmanager.elements import Barrier
 from tailrace.taskmanager.exchange.channels import ClientChannel
 from tailrace.taskmanager.exchange.routing import Route
 from tailrace.taskmanager.exchange.wire import Link
+from tailrace.taskmanager.memory import MemoryGuard
 from tailrace.taskmanager.operators.sink import WriteRows
 from tailrace.taskmanager.tasks.base import Task
 
@@ -34,15 +38,17 @@ class Host(Protocol):
 
 class Attempt:
     def __init__(self, deploy: messages.Deploy, links: Mapping[int, Link], host: Host) -> None:
+        self._deploy = deploy
         self._identity = (deploy.job, deploy.attempt, deploy.subtask)
         self._host = host
         self._dataflow = Dataflow(deploy, links, host.now_ms, self._barrier_passed)
+        self._memory = MemoryGuard(deploy.graph, self._dataflow.tasks)
         self._started = self._drained = False
         self._sinks: dict[int, WriteRows] = {}
         self._results: dict[int, ClientChannel] = {}
-        self._awaited_tasks = 0
+        self._last_barriers: dict[int, int] = {}
+        self._snapshots: dict[int, snapshots.Snapshot] = {}
         self._preparing: dict[int, Callable[[], Any]] = {}
-        self._prepared: tuple[int, dict[int, Any]] = (0, {})
         for number, task in self._dataflow.operators.items():
             if isinstance(task.operator, WriteRows):
                 self._sinks[number] = task.operator
@@ -50,67 +56,113 @@ class Attempt:
                 self._results[number] = ClientChannel(_RESULT_CREDIT_BYTES, functools.partial(self._publish, number))
                 task.routes.append(Route([self._results[number]]))
 
-        sources = self._dataflow.sources if deploy.subtask == 0 else {}
-        splits = {number: task.source.splits(deploy.graph.parallelism) for number, task in sources.items()}
-        host.report(messages.Deployed(*self._identity, splits))
+    def prepare(self) -> Message:
+        """Restore the state. Subtask 0 also clears up after earlier attempts, and lists the splits for all."""
+        deploy, restore = self._deploy, self._deploy.restore
+        stored = {number: state for number, state in enumerate(restore.vertices if restore else ()) if state}
+        for number, state in stored.items():
+            assert restore is not None
+            snapshots.restore(self._dataflow.tasks[number], state, Path(restore.folder), self._memory.check)
+        if deploy.subtask:
+            return messages.Deployed(*self._identity, {})
+        self._sweep(deploy.sweep)
+        fresh = {number: task.source for number, task in self._dataflow.sources.items() if number not in stored}
+        return messages.Deployed(
+            *self._identity, {number: source.splits(deploy.graph.parallelism) for number, source in fresh.items()}
+        )
 
     def handle(self, message: Message) -> None:
         match message:
             case messages.Start(splits):
                 self._dataflow.start(splits)
                 self._started = True
-            case messages.InjectBarrier(checkpoint, last):
-                self._awaited_tasks = len(self._dataflow.tasks)
+                self._report_gaps()
+            case messages.Drain():
+                for source in self._dataflow.sources.values():
+                    source.drain()
+            case messages.InjectBarrier(checkpoint, last, pause):
+                self._dataflow.paused = pause
                 for source in self._dataflow.sources.values():
                     source.emit(Barrier(checkpoint, last))
             case messages.CommitSinks():
                 self._host.report_later(functools.partial(self._commit, message))
-            case messages.ResultsTaken(job, vertex, _, size) if job == self._identity[0]:
-                self._results[vertex].refund(size)
+            case messages.ResultsTaken():
+                self._results[message.vertex].refund(message.size)
 
     def run_round(self) -> int:
         """Do some work, and return when there will be more."""
         if not self._started:
             return END_OF_TIME
         wake_at_ms = self._dataflow.run_round()
+        self._memory.check()
         if not self._drained and all(task.ended for task in self._dataflow.tasks):
             self._drained = True
             self._host.report(messages.Drained(*self._identity))
         return wake_at_ms
 
-    def release(self, completed: int) -> Message:
+    def release(self, sweep: Mapping[int, list[Any]] | None) -> Message:
         """Clean up. This runs on the helper thread, so that it follows any work that is still under way there."""
-        for source in self._dataflow.sources.values():
-            source.close()
-        checkpoint, prepared = self._prepared
-        for number, operator in self._sinks.items():
-            operator.writer.close()
-            if checkpoint > completed and number in prepared:
-                operator.sink.discard([prepared[number]])
+        with ExitStack() as steps:  # Each runs even if users' code fails in another.
+            steps.callback(self._sweep, sweep)
+            for closable in (
+                *(operator.writer for operator in self._sinks.values()),
+                *(task.operator for task in self._dataflow.operators.values()),
+                *self._dataflow.sources.values(),
+            ):
+                steps.callback(closable.close)
         return messages.Released(*self._identity, [task.metrics() for task in self._dataflow.tasks])
 
+    def _report_gaps(self) -> None:
+        deploy = self._deploy
+        for number, task in self._dataflow.sources.items():
+            if (deploy.restore or deploy.sweep is not None) and not (
+                task.source.replayable or task.ended or deploy.subtask
+            ):
+                name = deploy.graph.identities[number].description
+                gap = f"{name} cannot replay, and starts anew: what it gave since the last checkpoint is lost unless it comes again."
+                self._host.report(messages.Remark(*self._identity, gap))
+
+    def _sweep(self, pending: Mapping[int, list[Any]] | None) -> None:
+        if pending is not None:
+            for operator in self._sinks.values():
+                operator.sink.sweep(self._deploy.job, [prepared for each in pending.values() for prepared in each])
+
     def _publish(self, vertex: int, body: bytes) -> None:
-        job, _, subtask = self._identity
-        self._host.report(messages.Results(job, vertex, subtask, vertex in self._sinks, body))
+        job, attempt, subtask = self._identity
+        after_checkpoint = self._last_barriers.get(vertex, self._deploy.checkpoint)
+        self._host.report(
+            messages.Results(job, attempt, vertex, subtask, after_checkpoint, vertex in self._sinks, body)
+        )
 
     def _barrier_passed(self, task: Task, barrier: Barrier) -> None:
         number = task.context.subtask.vertex
+        self._last_barriers[number] = barrier.checkpoint
+        self._snapshots[number] = snapshots.Snapshot(task, with_tables=not barrier.last)
         if number in self._sinks:
-            self._preparing[number] = self._sinks[number].writer.prepare(task.context.watermark, barrier.last)
-        self._awaited_tasks -= 1
-        if not self._awaited_tasks:
-            self._host.report_later(functools.partial(self._acknowledge, barrier.checkpoint, self._preparing))
-            self._preparing = {}
+            self._preparing[number] = self._sinks[number].writer.prepare(barrier.last)
+        if len(self._snapshots) == len(self._dataflow.tasks):
+            taken = [snapshot for _, snapshot in sorted(self._snapshots.items())]
+            self._host.report_later(functools.partial(self._acknowledge, barrier.checkpoint, self._preparing, taken))
+            self._preparing, self._snapshots = {}, {}
 
-    def _acknowledge(self, checkpoint: int, preparing: Mapping[int, Callable[[], Any]]) -> Message:
-        """Output is durable before the checkpoint that counts on it can complete."""
-        prepared: dict[int, Any] = {}
-        self._prepared = (checkpoint, prepared)
-        for number, finish in preparing.items():
-            prepared[number] = finish()
-        return messages.Acknowledged(*self._identity, checkpoint, prepared)
+    def _acknowledge(
+        self, checkpoint: int, preparing: Mapping[int, Callable[[], Any]], taken: list[snapshots.Snapshot]
+    ) -> Message:
+        """Output that cannot be made durable fails the job. State that cannot be stored fails only the checkpoint."""
+        prepared = {number: data for number, finish in preparing.items() if (data := finish()) is not None}
+        try:
+            tasks = [snapshot.write(Path(self._deploy.folder), checkpoint) for snapshot in taken]
+        except OSError as error:
+            return messages.Acknowledged(
+                *self._identity, checkpoint, prepared, [], f"{self._deploy.folder}: {error.strerror}."
+            )
+        return messages.Acknowledged(*self._identity, checkpoint, prepared, tasks)
 
     def _commit(self, order: messages.CommitSinks) -> Message:
-        for number, prepared in order.prepared.items():
-            self._sinks[number].sink.commit(Commit(prepared, order.last))
-        return messages.Committed(*self._identity, order.checkpoint)
+        commits = {
+            number: Commit(pending, order.watermarks[number], order.last) for number, pending in order.pending.items()
+        }
+        left_over = {number: self._sinks[number].sink.commit(commit) for number, commit in commits.items()}
+        return messages.Committed(
+            *self._identity, {number: data for number, data in left_over.items() if data is not None}
+        )

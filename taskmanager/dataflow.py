@@ -39,6 +39,7 @@ class Dataflow:
         self.tasks: list[Task] = []
         self.sources: dict[int, SourceTask] = {}
         self.operators: dict[int, OperatorTask] = {}
+        self.paused = False
         self._deploy = deploy
         self._links = links
         self._now_ms = now_ms
@@ -67,7 +68,7 @@ class Dataflow:
             if subtask >= self._width(number):
                 task.emit(EndOfInput())
         for number, source in self.sources.items():
-            source.start(splits[number][subtask :: self._width(number)] if subtask < self._width(number) else ())
+            source.start(splits.get(number, ()))
             self._pace_groups[source.context.vertex.pace_group].append(source)
 
     def run_round(self) -> int:
@@ -76,7 +77,7 @@ class Dataflow:
             link.admit()
         now_ms = self._now_ms()
         self._awake.update(number for number, task in self.operators.items() if self._alarm_ms(task) <= now_ms)
-        if source := self._next_source(now_ms):
+        if source := None if self.paused else self._next_source(now_ms):
             source.step(now_ms)
 
         deadline, worked = time.monotonic() + _ROUND_S, source is not None

@@ -36,13 +36,15 @@ class Supervisor:
         self._folder = folder
         self._workers: dict[str, subprocess.Popen[bytes]] = {}
         self._socket = network.connect(zmq.DEALER, job_manager)
-        self._socket.send(messages.encode(messages.Register(slots)))
+        self._socket.send(messages.encode(messages.Register(str(folder), slots)))
 
     def run(self) -> None:
+        watch = processes.FreezeWatch()
         try:
             while not self.stopping.is_set():
                 if self._socket.poll(_CHECK_EVERY_MS):
                     self._obey(messages.decode(self._socket.recv()))
+                watch.kill_frozen(self._workers.values())
                 for name, process in list(self._workers.items()):
                     if process.poll() is not None:
                         processes.end([self._workers.pop(name)], 0)
@@ -65,7 +67,7 @@ class Supervisor:
 def _cause_of_death(process: subprocess.Popen[bytes]) -> str:
     if process.returncode >= 0:
         return f"process {process.pid} exited with status {process.returncode}"
-    hint = ", as happens when memory runs out" if process.returncode == -signal.SIGKILL else ""
+    hint = ", as happens when it is frozen or memory runs out" if process.returncode == -signal.SIGKILL else ""
     return f"process {process.pid} was ended by {signal.Signals(-process.returncode).name}{hint}"
 
 

@@ -20,6 +20,12 @@ class WatermarkValve:
         self._unfinished = set(range(inputs))
         self._all_idle = False
 
+    def add(self, watermark: int = START_OF_TIME) -> int:
+        """One more input, by its number."""
+        self._unfinished.add(len(self.times))
+        self.times.append(watermark)
+        return len(self.times) - 1
+
     def beside(self, source: int) -> int:
         """How far the other inputs would let the watermark go."""
         return min((self.times[each] for each in self._unfinished - self.idle - {source}), default=END_OF_TIME)

@@ -6,21 +6,21 @@ This is the shell around `Attempt`: sockets, the clock and the helper thread. It
 from __future__ import annotations
 
 import gc
+import itertools
 import os
 import sys
 import time
 import traceback
-from collections import deque
 from collections.abc import Callable, Iterator
-from concurrent.futures import ThreadPoolExecutor
 from contextlib import contextmanager
 
 import polars as pl
 import zmq
 
 from tailrace.common import messages, nesting, processes
+from tailrace.common.background import Background
 from tailrace.common.batch import END_OF_TIME
-from tailrace.common.errors import TailraceError
+from tailrace.common.errors import DataError, JobError, SqlError, TailraceError
 from tailrace.common.messages import Message
 from tailrace.common.network import SECRET_VARIABLE, Network, Socket
 from tailrace.taskmanager.attempt import Attempt
@@ -35,9 +35,7 @@ class Worker:
         self._network = network
         self._data = network.listen(zmq.PULL, address)
         self._control = network.connect(zmq.DEALER, job_manager)
-        self._helper = ThreadPoolExecutor(1, "helper")
-        self._helper_reports: deque[Message] = deque()
-        self._bell, self._ring = os.pipe()
+        self._helper: Background[list[Message]] = Background("helper")
         self._identity = ("", 0, 0)
         self._attempt: Attempt | None = None
         self._links: dict[int, Link] = {}
@@ -47,12 +45,12 @@ class Worker:
 
     def run(self) -> None:
         poller = zmq.Poller()
-        for source in (self._control, self._data, self._bell):
+        for source in (self._control, self._data, self._helper.bell):
             poller.register(source, zmq.POLLIN)
         wake_at_ms = END_OF_TIME
         while not self._stopping:
             ready = dict(poller.poll(min(max(wake_at_ms - self.now_ms(), 0), _LONGEST_SLEEP_MS)))
-            if self._bell in ready:
+            if self._helper.bell in ready:
                 self._pass_on_helper_reports()
             for (frame,) in _waiting(self._control) if self._control in ready else ():
                 with self._guarded():
@@ -63,14 +61,14 @@ class Worker:
                     self._receive_frames()
                 if self._attempt and not self._failed:
                     wake_at_ms = self._attempt.run_round()
-        if self._attempt:
+        if attempt := self._attempt:
             # Nobody is left to say which checkpoint completed, so all that was prepared stays.
-            self._helper.submit(self._attempt.release, END_OF_TIME).result()
+            self._helper.submit(lambda: [attempt.release(None)]).exception()
 
     def stop(self) -> None:
         """Called from another thread. It ends the process even if the worker's own thread is stuck."""
         self._stopping = True
-        os.write(self._ring, b"!")
+        self._helper.ring()
         time.sleep(_CLEAN_UP_S)
         os._exit(1)
 
@@ -80,18 +78,14 @@ class Worker:
     def report(self, message: Message) -> None:
         self._control.send(messages.encode(message))
 
-    def report_later(self, work: Callable[[], Message], on_failure: Message | None = None) -> None:
-        identity = self._identity
-
-        def run() -> None:
+    def report_later(self, work: Callable[[], Message], *on_failure: Message) -> None:
+        def outcome(identity: tuple[str, int, int]) -> list[Message]:
             try:
-                self._helper_reports.append(work())
+                return [work()]
             except _FAULTS as error:
-                self._helper_reports.append(messages.Failed(*identity, _explain(error)))
-                self._helper_reports.extend(filter(None, [on_failure]))
-            os.write(self._ring, b"!")
+                return [_failure(identity, error), *on_failure]
 
-        self._helper.submit(run)
+        self._helper.submit(outcome, self._identity)
 
     def _obey(self, message: Message) -> None:
         if isinstance(message, messages.Deploy):
@@ -100,14 +94,13 @@ class Worker:
                 if peer != message.subtask:
                     self._links[peer] = Link(self._network.connect(zmq.PUSH, address, reconnect=False), *self._identity)
             self._attempt = Attempt(message, self._links, self)
+            self.report(self._attempt.prepare())
         elif isinstance(message, messages.Release):
             for link in self._links.values():
                 link.close()
             attempt, self._attempt, self._links = self._attempt, None, {}
             without_metrics = messages.Released(*self._identity, [])
-            self.report_later(
-                lambda: attempt.release(message.completed) if attempt else without_metrics, without_metrics
-            )
+            self.report_later(lambda: attempt.release(message.sweep) if attempt else without_metrics, without_metrics)
         elif self._attempt and not self._failed:
             self._attempt.handle(message)
 
@@ -118,9 +111,8 @@ class Worker:
                 self._links[header.sender].receive(header, body.buffer)
 
     def _pass_on_helper_reports(self) -> None:
-        os.read(self._bell, 1024)
-        while self._helper_reports:
-            self.report(message := self._helper_reports.popleft())
+        for message in itertools.chain.from_iterable(self._helper.finished()):
+            self.report(message)
             if isinstance(message, messages.Released):
                 _collect_garbage()
 
@@ -130,16 +122,20 @@ class Worker:
             yield
         except _FAULTS as error:
             self._failed = True
-            self.report(messages.Failed(*self._identity, _explain(error)))
+            self.report(_failure(self._identity, error))
 
 
 _FAULTS = (Exception, pl.exceptions.PanicException)
 
 
-def _explain(error: BaseException) -> str:
-    if isinstance(error, TailraceError | OSError):
-        return str(error)
-    return "".join(traceback.format_exception(error)).rstrip()
+def _failure(identity: tuple[str, int, int], error: BaseException) -> messages.Failed:
+    fault: messages.Fault = (
+        "final" if type(error) in (DataError, SqlError) else "crash" if type(error) is JobError else "error"
+    )
+    explained = isinstance(error, TailraceError | OSError)
+    return messages.Failed(
+        *identity, str(error) if explained else "".join(traceback.format_exception(error)).rstrip(), fault
+    )
 
 
 def _waiting(socket: Socket) -> Iterator[list[zmq.Frame]]:
@@ -157,6 +153,8 @@ def main() -> None:
     nesting.make_room()
     gc.freeze()
     name, job_manager, address = sys.argv[1:]
+    if not os.path.isdir(os.path.dirname(address.removeprefix("ipc://"))):
+        return  # The cluster has ended while this process was starting.
     worker = Worker(name, job_manager, address, Network(os.environ.pop(SECRET_VARIABLE)))
     processes.when_parent_ends(worker.stop)
     worker.run()

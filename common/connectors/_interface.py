@@ -8,7 +8,7 @@ from __future__ import annotations
 
 from abc import ABC, abstractmethod
 from collections import Counter
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence, Set
 from dataclasses import dataclass, field
 from typing import Any, Literal, NamedTuple
 
@@ -56,6 +56,12 @@ class Source(ABC):
     changes: Literal["append", "retract", "upsert"] = "append"
     bounded = True
     metadata: Mapping[str, DataType] = {}
+    replayable = True
+    watch_interval_ms = 0
+    """If not 0, `new_splits` is called this often. The splits must then be hashable."""
+
+    def new_splits(self, seen: Set[Any]) -> list[Any]:
+        return []
 
     @abstractmethod
     def splits(self, parallelism: int) -> list[Any]:
@@ -71,11 +77,11 @@ class Writer(ABC):
     def write(self, batch: Batch) -> Batch | None:
         """Take rows. What is returned is a column of lines for the client to print."""
 
-    def prepare(self, watermark: int, last: bool) -> Callable[[], Any]:
+    def prepare(self, last: bool) -> Callable[[], Any]:
         """The first phase of a commit, at a barrier. `last` says that no more rows will come.
 
         The returned function runs on a helper thread while writing goes on. It makes the rows so far durable, and
-        gives plain data from which `Sink.commit` can publish them.
+        gives plain data from which `Sink.commit` can publish them, or None if there is nothing to publish.
         """
         return lambda: None
 
@@ -85,7 +91,8 @@ class Writer(ABC):
 
 class Commit(NamedTuple):
     prepared: Sequence[Any]
-    """What each subtask's writer prepared."""
+    """What the writers have prepared since the last commit, and what that one left over."""
+    watermark: int
     last: bool
 
 
@@ -98,11 +105,15 @@ class Sink(ABC):
     @abstractmethod
     def open(self, subtask: Subtask) -> Writer: ...
 
-    def commit(self, commit: Commit) -> None:  # noqa: B027
-        """The second phase: publish. Runs on a helper thread of one worker, and must be harmless to repeat."""
+    def commit(self, commit: Commit) -> Any:
+        """The second phase: publish. It runs on a helper thread of one worker, and must be harmless to repeat.
 
-    def discard(self, prepared: Sequence[Any]) -> None:  # noqa: B027
-        """Remove what was prepared for a checkpoint that will never complete."""
+        What it returns, unless None, is among the `prepared` of the next commit.
+        """
+        return None
+
+    def sweep(self, job: str, pending: Sequence[Any]) -> None:  # noqa: B027
+        """Remove all that this job has written and not published, but for what is `pending` in any of its sinks."""
 
 
 @dataclass(frozen=True)

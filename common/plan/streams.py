@@ -9,7 +9,6 @@ import msgspec
 
 from tailrace.common import datatypes as t
 from tailrace.common.plan.node import Field, Node, Op, Traits
-from tailrace.common.plan.tables import Write
 from tailrace.common.user_code import Code
 
 STREAM_FIELDS = (Field("key", t.BIGINT),)
@@ -149,13 +148,3 @@ class RecordsToColumns(StreamOp, frozen=True, kw_only=True):
 
     def traits(self, node: Node, inputs: Sequence[Traits]) -> Traits:
         return Traits(updates=self.changing, deletes=self.changing)
-
-
-class WriteFiles(Write, frozen=True):
-    """Writes to the filesystem connector, with the names that a FileSink gives its files and folders."""
-
-    prefix: str = "part"
-    suffix: str = ""
-    folder_pattern: str = ""
-    """A Java pattern for the time of writing, in the `folder_zone`. Without one there are no folders."""
-    folder_zone: str = ""

@@ -1,10 +1,12 @@
-"""From a logical plan to a job graph. Each rule is a function from plan to plan; `RULES` gives their order."""
+"""From a logical plan to a job graph. Each rule is a function from plan to plan; `optimise` gives their order."""
 
 from __future__ import annotations
 
+import functools
 from collections.abc import Sequence
 
 from tailrace.common import nesting
+from tailrace.common.checkpoints.metadata import Identity
 from tailrace.common.config import Config
 from tailrace.common.jobgraph import JobGraph
 from tailrace.common.plan.node import Node
@@ -17,25 +19,25 @@ from tailrace.jobmanager.planner.prune_columns import prune_columns
 from tailrace.jobmanager.planner.share_subplans import share_subplans
 from tailrace.jobmanager.planner.slice_windows import slice_windows
 
-RULES = (
-    merge_calcs,
-    plan_rankings,
-    slice_windows,
-    share_subplans,
-    prune_columns,
-    merge_calcs,
-    key_joins,
-    guard_keyed_sinks,
-)
 
-
-def optimise(roots: Sequence[Node]) -> list[Node]:
+def optimise(roots: Sequence[Node], stored: Sequence[Identity] = ()) -> list[Node]:
+    """`stored` names the state that the job is to start from."""
     nesting.make_room()
-    for rule in RULES:
+    prune = functools.partial(prune_columns, stored=stored)
+    for rule in (
+        merge_calcs,
+        plan_rankings,
+        slice_windows,
+        share_subplans,
+        prune,
+        merge_calcs,
+        key_joins,
+        guard_keyed_sinks,
+    ):
         roots = rule(roots)
     return list(roots)
 
 
-def compile_job(roots: Sequence[Node], config: Config) -> JobGraph:
+def compile_job(roots: Sequence[Node], config: Config, stored: Sequence[Identity] = ()) -> JobGraph:
     """Raises SqlError for a plan that cannot run."""
-    return build_graph(optimise(roots), config)
+    return build_graph(optimise(roots, stored), config)

@@ -10,9 +10,10 @@ from tailrace.common.expressions import Call, walk
 from tailrace.common.jobgraph import Edge, JobGraph, Stamps, vertex_of
 from tailrace.common.plan.node import Node, inputs_first
 from tailrace.common.plan.rowwise import Calc
-from tailrace.common.plan.streams import StreamOp, StreamSource
-from tailrace.common.plan.tables import Scan
+from tailrace.common.plan.streams import StreamCollect, StreamOp, StreamSource
+from tailrace.common.plan.tables import Collect, Scan
 from tailrace.jobmanager.planner.changelog import derive_changelogs
+from tailrace.jobmanager.planner.identities import identify
 from tailrace.jobmanager.planner.inlets import settle_inlets
 
 _BY_DEMAND: list[Stamps] = ["never", "when late", "always", "merged"]
@@ -46,7 +47,12 @@ def build_graph(roots: Sequence[Node], config: Config) -> JobGraph:
         )
         for node, number in numbers.items()
     )
-    return JobGraph(tuple(vertices), dict(config), parallelism, is_bounded(roots))
+    identities = identify(nodes, [[changelogs[each].traits.changing for each in node.inputs] for node in nodes])
+    return JobGraph(tuple(vertices), dict(config), parallelism, is_bounded(roots), is_query(roots), identities)
+
+
+def is_query(roots: Sequence[Node]) -> bool:
+    return any(isinstance(root.op, Collect | StreamCollect) for root in roots)
 
 
 def is_bounded(roots: Sequence[Node]) -> bool:

@@ -4,9 +4,9 @@ from __future__ import annotations
 
 from tailrace.common import messages
 from tailrace.common.batch import END_OF_TIME
-from tailrace.common.jobgraph import JobGraph
 from tailrace.jobmanager.scheduler.execution import Execution, Phase
-from tailrace.jobmanager.scheduler.slots import Peer, Send, SlotPool
+from tailrace.jobmanager.scheduler.orders import Order, Peer, Send, Stored
+from tailrace.jobmanager.scheduler.slots import SlotPool
 
 
 class Scheduler:
@@ -15,61 +15,62 @@ class Scheduler:
         self.jobs: dict[str, Execution] = {}
         self._reserved = 0
 
-    def submit(self, client: Peer, job: str, graph: JobGraph) -> list[Send]:
-        self.jobs[job], self._reserved = Execution(job, graph, client), 0
-        return [Send(client, messages.Accepted(graph.vertices[-1].inputs[0].changing)), *self._allocate()]
+    def submit(self, job: Execution) -> list[Order]:
+        self.jobs[job.job], self._reserved = job, 0
+        return [
+            Send(job.client, messages.Accepted(job.job, job.graph.vertices[-1].inputs[0].changing)),
+            *self._allocate(),
+        ]
 
-    def handle(self, sender: Peer, message: messages.Message, now_ms: int) -> list[Send]:
-        return self._dispatch(sender, message, now_ms) + self._allocate()
+    def handle(self, sender: Peer, event: messages.Message | Stored, now_ms: int) -> list[Order]:
+        return self._dispatch(sender, event, now_ms) + self._allocate()
 
     def due_at_ms(self) -> int:
         return min((job.due_at_ms() for job in self.jobs.values()), default=END_OF_TIME)
 
-    def tick(self, now_ms: int) -> list[Send]:
+    def tick(self, now_ms: int) -> list[Order]:
         return [order for job in self.jobs.values() for order in job.tick(now_ms)] + self._allocate()
 
-    def _dispatch(self, sender: Peer, message: messages.Message, now_ms: int) -> list[Send]:
-        job = self.jobs.get(getattr(message, "job", ""))
-        match message:
-            case messages.Register(slots):
-                self.pool.register(sender, slots)
+    def _dispatch(self, sender: Peer, event: messages.Message | Stored, now_ms: int) -> list[Order]:
+        if job := self.jobs.get(getattr(event, "job", "")):
+            return job.handle(sender, event, now_ms)
+        match event:
+            case messages.Register(name, slots):
+                orphans = self.pool.register(name, sender, slots)
+                return [
+                    order for worker in orphans for order in self._bury(worker, "its task manager was lost", now_ms)
+                ]
             case messages.Reserve(workers):
                 self._reserved = workers
             case messages.WorkerReady(name, address) if name in self.pool.workers:
                 self.pool.workers[name].peer, self.pool.workers[name].address = sender, address
             case messages.WorkerDied(name, cause) if name in self.pool.workers:
                 return self._bury(name, cause, now_ms)
-            case messages.Report() if job:
-                return job.handle(message, now_ms)
-            case messages.Cancel() if job:
-                return job.stop("cancelled", "", now_ms)
-            case messages.Results() if job:
-                return [Send(job.client, message)]
-            case messages.ResultsTaken() if job and job.phase is Phase.RUNNING:
-                return [Send(job.workers[message.subtask].peer, message)]
+            case messages.ListJobs():
+                return [Send(sender, messages.Jobs([job.status() for job in self.jobs.values()]))]
+            case messages.TakeCheckpoint():
+                return [Send(sender, messages.CheckpointTaken("The job has ended.", ""))]
         return []
 
-    def _bury(self, name: str, cause: str, now_ms: int) -> list[Send]:
+    def _bury(self, name: str, cause: str, now_ms: int) -> list[Order]:
         worker = self.pool.workers.pop(name)
         if worker.job in self.jobs:
             return self.jobs[worker.job].lose(worker, cause, now_ms)
         if worker.peer:
             return []
-        # The next worker would most likely die in the same way, so no job waits for it.
+        # It counts against the jobs that wait, so that they do not wait for ever if no worker can start.
         self._reserved = 0
         return [
-            order
-            for job in self._waiting()
-            for order in job.stop("failed", f"A worker could not start: {cause}.", now_ms)
+            order for job in self._waiting() for order in job.fail(f"A worker died as it started: {cause}.", now_ms)
         ]
 
     def _waiting(self) -> list[Execution]:
-        return [job for job in self.jobs.values() if job.phase is Phase.WAITING]
+        return [job for job in self.jobs.values() if job.phase is Phase.WAITING and not job.not_before_ms]
 
-    def _allocate(self) -> list[Send]:
+    def _allocate(self) -> list[Order]:
         self.jobs = {name: job for name, job in self.jobs.items() if job.phase is not Phase.ENDED}
-        orders = []
+        orders: list[Order] = []
         for job in self._waiting():
             if workers := self.pool.acquire(job.job, job.graph.parallelism):
                 orders += job.deploy(workers)
-        return orders + self.pool.provide(max(self._reserved, sum(job.graph.parallelism for job in self._waiting())))
+        return [*orders, *self.pool.provide(max(self._reserved, sum(job.graph.parallelism for job in self._waiting())))]

@@ -4,17 +4,9 @@ from __future__ import annotations
 
 import itertools
 from dataclasses import dataclass
-from typing import NamedTuple, TypeAlias
 
 from tailrace.common import messages
-
-Peer: TypeAlias = bytes
-"""A connection to the job manager."""
-
-
-class Send(NamedTuple):
-    to: Peer
-    message: messages.Message
+from tailrace.jobmanager.scheduler.orders import Peer, Send
 
 
 @dataclass(eq=False)
@@ -32,11 +24,16 @@ class SlotPool:
 
     def __init__(self) -> None:
         self.workers: dict[str, Worker] = {}
+        self._task_managers: dict[str, Peer] = {}
         self._slots: dict[Peer, int] = {}
         self._names = (f"worker-{number}" for number in itertools.count())
 
-    def register(self, task_manager: Peer, slots: int) -> None:
-        self._slots[task_manager] = slots
+    def register(self, name: str, task_manager: Peer, slots: int) -> list[str]:
+        """Returns the workers that were lost with an earlier task manager of this name."""
+        earlier = self._task_managers.get(name, b"")
+        self._slots.pop(earlier, None)
+        self._task_managers[name], self._slots[task_manager] = task_manager, slots
+        return [worker.name for worker in self.workers.values() if worker.task_manager == earlier]
 
     def provide(self, wanted: int) -> list[Send]:
         """Start workers, on the emptiest task managers, until this many are free or the slots run out."""

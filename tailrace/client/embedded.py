@@ -6,60 +6,71 @@ import atexit
 import os
 import secrets
 import shutil
+import subprocess
 import tempfile
 import threading
+from pathlib import Path
 
-import zmq
-
+from tailrace.client.cluster import Cluster
 from tailrace.common import processes
-from tailrace.common.network import SECRET_VARIABLE, Network, Socket
+from tailrace.common.network import SECRET_VARIABLE
 
 _SLOTS = 1024
 _LONGEST_TEMP_PATH = 70  # A socket's path holds at most 107 bytes.
 _GRACE_S = 5.0
+_WATCH_EVERY_S = 0.1
+_MOST_REPLACEMENTS_IN_A_ROW = 5
 
 
-class EmbeddedCluster:
-    """Its sockets are in a private folder, and need a secret that only its processes know."""
+class EmbeddedCluster(Cluster):
+    """It stands in for a scheduler such as systemd: a task manager that dies or freezes is replaced.
+
+    When the job manager does, the whole cluster is given up, and each job submits itself to a new one.
+    """
 
     def __init__(self) -> None:
         temp = tempfile.gettempdir()
-        self._folder = tempfile.mkdtemp(
-            prefix="tailrace-", dir=temp if len(os.fsencode(temp)) <= _LONGEST_TEMP_PATH else "/tmp"
+        folder = Path(
+            tempfile.mkdtemp(prefix="tailrace-", dir=temp if len(os.fsencode(temp)) <= _LONGEST_TEMP_PATH else "/tmp")
         )
-        self._address = f"ipc://{self._folder}/jobmanager"
+        super().__init__(folder, secrets.token_hex(32))
         self._owner = os.getpid()
-        environment = {SECRET_VARIABLE: secrets.token_hex(32)}
-        self._processes = {
-            "task manager": processes.spawn(
-                "tailrace.taskmanager.supervisor", self._address, self._folder, str(_SLOTS), environment=environment
-            ),
-            "job manager": processes.spawn("tailrace.jobmanager.server", self._address, environment=environment),
-        }
-        self._network = Network(environment[SECRET_VARIABLE])
-        self._requests = self.connect()
-        self._lock = threading.Lock()
+        self._stopped = threading.Event()
+        self._changing = threading.Lock()
+        self._task_manager = self._start_task_manager()
+        self._job_manager = self._spawn("tailrace.jobmanager.server", self.address)
+        self.announce()
+        threading.Thread(target=self._watch, daemon=True, name="cluster watch").start()
 
-    def connect(self) -> Socket:
-        """A socket to the job manager, for one thread."""
-        return self._network.connect(zmq.DEALER, self._address)
-
-    def send(self, frame: bytes) -> None:
-        """Send a message that needs no answer, from any thread."""
-        with self._lock:
-            self._requests.send(frame)
-
-    def fault(self) -> str | None:
-        """Why the cluster is of no more use, if so."""
-        if os.getpid() != self._owner:
-            return "The cluster belongs to the process that this one was forked from."
-        dead = (f"The {name} died." for name, process in self._processes.items() if process.poll() is not None)
-        return next(dead, None)
+    @property
+    def is_lost(self) -> bool:
+        """Also true in a process that was forked from its owner."""
+        return self._stopped.is_set() or os.getpid() != self._owner
 
     def stop(self) -> None:
         if os.getpid() == self._owner:
-            processes.end(list(self._processes.values()), _GRACE_S)
-            shutil.rmtree(self._folder, ignore_errors=True)
+            with self._changing:
+                processes.end([self._job_manager, self._task_manager], _GRACE_S)
+                shutil.rmtree(self.folder, ignore_errors=True)
+                self._stopped.set()
+
+    def _spawn(self, module: str, *args: str) -> subprocess.Popen[bytes]:
+        return processes.spawn(module, *args, environment={SECRET_VARIABLE: self.secret})
+
+    def _start_task_manager(self) -> subprocess.Popen[bytes]:
+        return self._spawn("tailrace.taskmanager.supervisor", self.address, str(self.folder), str(_SLOTS))
+
+    def _watch(self) -> None:
+        watch, replacements = processes.FreezeWatch(), 0.0
+        while not self._stopped.wait(_WATCH_EVERY_S):
+            watch.kill_frozen([self._job_manager, self._task_manager])
+            if self._job_manager.poll() is not None or replacements > _MOST_REPLACEMENTS_IN_A_ROW:
+                self.stop()
+            with self._changing:
+                if self._task_manager.poll() is not None and not self._stopped.is_set():
+                    processes.end([self._task_manager], 0)
+                    self._task_manager, replacements = self._start_task_manager(), replacements + 1
+            replacements = max(replacements - _WATCH_EVERY_S, 0)
 
 
 _current: list[EmbeddedCluster] = []
@@ -67,16 +78,15 @@ _starting = threading.Lock()
 
 
 def embedded_cluster() -> EmbeddedCluster:
-    """The one that serves every environment of this process. It is started on first use, and again if it has died."""
+    """The one that serves every environment of this process. It is started on first use, and again if it is lost."""
     with _starting:
-        if _current and _current[0].fault():
-            _current.pop().stop()
-        if not _current:
-            _current.append(EmbeddedCluster())
+        if not _current or _current[0].is_lost:
+            _current[:] = [EmbeddedCluster()]
         return _current[0]
 
 
 @atexit.register
-def stop_embedded_cluster() -> None:
-    while _current:
-        _current.pop().stop()
+def _stop_for_good() -> None:
+    _starting.acquire()  # So that no job starts another.
+    for cluster in _current:
+        cluster.stop()

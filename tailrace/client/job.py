@@ -13,18 +13,24 @@ import uuid
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 
-from tailrace.client.embedded import EmbeddedCluster
+from msgspec.structs import replace
+
+from tailrace.client.embedded import embedded_cluster
 from tailrace.common import messages
 from tailrace.common.batch import Batch
-from tailrace.common.config import Config
+from tailrace.common.config import CHECKPOINT_FOLDER, RECOVERY_PATH, Config
 from tailrace.common.errors import JobError, SqlError
+from tailrace.common.folders import savepoint_folder, state_folder
 from tailrace.common.jobgraph import flatten
+from tailrace.common.options import local_path
 from tailrace.common.plan.node import Node
-from tailrace.common.plan.tables import Write
-from tailrace.jobmanager.planner.graph import is_bounded
+from tailrace.jobmanager.planner.graph import is_bounded, is_query
 
-_CHECK_EVERY_MS = 200
+_CHECK_EVERY_S = 0.1
+_STOP_TIMEOUT_S = 30.0
+_MOST_SUBMISSIONS_IN_A_ROW = 5
 _NOTHING = messages.Summary(0, [], {})
+_log = logging.getLogger("tailrace")
 _unfinished_inserts: set[Job] = set()
 
 
@@ -34,33 +40,33 @@ class Job:
     Results are paid for only as they are taken, so a slow reader slows the job down instead of filling memory.
     """
 
-    def __init__(self, cluster: EmbeddedCluster, roots: Sequence[Node], config: Config) -> None:
+    def __init__(self, roots: Sequence[Node], config: Config, skipped: bool = False) -> None:
         self.id = uuid.uuid4().hex
         self.roots = roots
-        self.config = config
+        self.config = {CHECKPOINT_FOLDER.name: str(state_folder() / "checkpoints"), **config}
         self.bounded = is_bounded(roots)
-        self.ended: messages.Ended | None = None
+        self.skipped = skipped
+        self.updates = False
+        self.ended = messages.Ended(self.id, "finished", "", _NOTHING) if skipped else None
         self.seconds = 0.0
-        self._cluster = cluster
+        self.is_query = is_query(roots)
+        self._cluster = embedded_cluster()
         self._started = time.monotonic()
         self._results: queue.SimpleQueue[messages.Results | None] = queue.SimpleQueue()
-        self._answer: queue.SimpleQueue[messages.Message] = queue.SimpleQueue()
-        self._has_news = threading.Event()
-        self._done = threading.Event()
-        self._printing_error: OSError | None = None
-        request = messages.encode(messages.Submit(self.id, flatten(roots), dict(config)))
-        threading.Thread(target=self._listen, args=[request], daemon=True, name=f"job {self.id}").start()
-        with self._cancelled_if_interrupted():
-            answer = self._answer.get()
-        if isinstance(answer, messages.Rejected):
-            raise SqlError(answer.cause, answer.fix, answer.at)
-        self.updates = isinstance(answer, messages.Accepted) and answer.updates
-        if self.bounded and all(isinstance(root.op, Write) for root in roots):
+        self._accepted, self._has_news, self._done = threading.Event(), threading.Event(), threading.Event()
+        self._error: Exception | None = None
+        request = messages.Submit(self.id, flatten(roots), self.config)
+        threading.Thread(target=self._follow, args=[request], daemon=True, name=f"job {self.id}").start()
+        with self._stopped_if_interrupted():
+            self._accepted.wait()
+        if isinstance(self._error, SqlError):
+            raise self._error
+        if self.bounded and not self.is_query:
             _unfinished_inserts.add(self)
 
     def results(self) -> Iterator[Batch]:
         """The rows of a query, as they come. Raises JobError at the end if the job failed."""
-        with self._cancelled_if_interrupted():
+        with self._stopped_if_interrupted():
             while results := self._results.get():
                 self._pay_for(results)
                 yield Batch.from_ipc(results.body)
@@ -69,7 +75,7 @@ class Job:
 
     def wait(self, timeout_s: float | None = None, *, for_first_row: bool = False) -> None:
         """Raises JobError if the job failed, and TimeoutError if the time runs out."""
-        with self._cancelled_if_interrupted():
+        with self._stopped_if_interrupted():
             if not (self._has_news if for_first_row else self._done).wait(timeout_s):
                 raise TimeoutError(f"The job is still running after {timeout_s} s.")
         self._raise_any_failure()
@@ -77,50 +83,75 @@ class Job:
     def has_ended(self, within_s: float = 0) -> bool:
         return self._done.wait(within_s)
 
-    def cancel(self) -> None:
-        """Stop the job, and wait until it has let go of its workers and its unfinished files."""
-        if not self._done.is_set():
-            self._cluster.send(messages.encode(messages.Cancel(self.id)))
-            self._done.wait()
+    def cancel(self, keep_checkpoint: bool = False) -> None:
+        """End the job, and wait until it has let go of its workers and its unfinished files."""
+        while not self._done.is_set():  # Repeated, since it may overtake a submission.
+            self._cluster.send(messages.Cancel(self.id, keep_checkpoint))
+            self._done.wait(_CHECK_EVERY_S)
+
+    def stop(self) -> None:
+        """End the job at a checkpoint, from which it can be resumed. Another Ctrl-C settles for the one before."""
+        try:
+            if not self.is_query and self._accepted.is_set() and not self._done.is_set():
+                self._cluster.ask(messages.TakeCheckpoint(self.id, then="stop"), _STOP_TIMEOUT_S)
+        finally:
+            self.cancel(keep_checkpoint=True)
+
+    def take_checkpoint(self, directory: str | None, stop: bool = False, drain: bool = False) -> str:
+        """Returns the path of the savepoint."""
+        directory = os.path.abspath(local_path(directory)) if directory else savepoint_folder()
+        return self._cluster.take_checkpoint(
+            messages.TakeCheckpoint(self.id, directory, "stop" if stop else "continue", drain)
+        )
 
     @contextmanager
-    def _cancelled_if_interrupted(self) -> Iterator[None]:
+    def _stopped_if_interrupted(self) -> Iterator[None]:
         try:
             yield
         except KeyboardInterrupt:
-            while not self._done.wait(_CHECK_EVERY_MS / 1000):  # Repeated, since it may overtake the submission.
-                self._cluster.send(messages.encode(messages.Cancel(self.id)))
+            self.stop()
             raise
 
     def _raise_any_failure(self) -> None:
         if self._done.is_set():
             _unfinished_inserts.discard(self)
-        if self._printing_error:
-            raise self._printing_error
+        if self._error:
+            raise self._error
         if self.ended and self.ended.outcome == "failed":
             raise JobError(self.ended.error)
 
     def _pay_for(self, results: messages.Results) -> None:
         self._cluster.send(
-            messages.encode(messages.ResultsTaken(self.id, results.vertex, results.subtask, len(results.body)))
+            messages.ResultsTaken(
+                self.id, results.attempt, results.vertex, results.subtask, len(results.body), results.printed
+            )
         )
 
-    def _listen(self, request: bytes) -> None:
-        with self._cluster.connect() as socket:
-            socket.send(request)
-            while self.ended is None:
-                if socket.poll(_CHECK_EVERY_MS):
-                    self._receive(messages.decode(socket.recv()))
-                elif fault := self._cluster.fault():
-                    self._receive(messages.Ended("failed", fault, _NOTHING))
+    def _follow(self, request: messages.Submit) -> None:
+        """If the job manager dies, its successor takes the job up from the latest checkpoint."""
+        submissions = 0.0
+        while self.ended is None:
+            began = time.monotonic()
+            self._listen(request)
+            submissions = max(submissions - (time.monotonic() - began), 0) + 1
+            if self.ended is None and (self.is_query or submissions >= _MOST_SUBMISSIONS_IN_A_ROW):
+                self.ended = messages.Ended(self.id, "failed", "The job manager died.", _NOTHING)
+            elif self.ended is None:
+                _log.warning("tailrace: The job manager died. The job goes on under a new one.")
+                self._cluster, request = embedded_cluster(), replace(request, job=self.id, again=True)
         self.seconds = time.monotonic() - self._started
-        if self.ended.outcome != "failed":
-            _unfinished_inserts.discard(self)
-        for what, count in self.ended.summary.counters.items():
-            logging.getLogger("tailrace").warning("tailrace: %s %s", f"{count:,}", what)
+        self._report(self.ended)
         self._results.put(None)
-        self._done.set()
-        self._has_news.set()
+        for event in (self._done, self._has_news, self._accepted):
+            event.set()
+
+    def _listen(self, request: messages.Submit) -> None:
+        with self._cluster.connect() as socket:
+            socket.send(messages.encode(request))
+            while self.ended is None and (message := self._cluster.next_message(socket)):
+                self._receive(message)
+        if self.ended and self.ended.awaits_forget:
+            self._cluster.ask(messages.Forget(self.id))
 
     def _receive(self, message: messages.Message) -> None:
         match message:
@@ -129,21 +160,34 @@ class Job:
             case messages.Results():
                 self._results.put(message)
                 self._has_news.set()
-            case _:
-                self._answer.put(message)
-                if isinstance(message, messages.Rejected):
-                    self.ended = messages.Ended("failed", message.cause, _NOTHING)
-                elif isinstance(message, messages.Ended):
-                    self.ended = message
+            case messages.Accepted(job, updates):
+                self.id, self.updates = job, updates
+                self._accepted.set()
+            case messages.Rejected(cause, fix, at):
+                self._error, self.ended = SqlError(cause, fix, at), messages.Ended(self.id, "failed", cause, _NOTHING)
+            case messages.Notice(text):
+                _log.warning("tailrace: %s", text)
+            case messages.Ended():
+                self.ended = message
 
     def _print(self, results: messages.Results) -> None:
         lines, to_stderr = Batch.from_ipc(results.body).columns
         try:
             print("\n".join(lines), file=sys.stderr if to_stderr[0] else sys.stdout, flush=True)
             self._pay_for(results)
-        except OSError as error:
-            self._printing_error = error
-            self._cluster.send(messages.encode(messages.Cancel(self.id)))
+        except (OSError, ValueError) as error:
+            self._error = error
+            self._cluster.send(messages.Cancel(self.id))
+
+    def _report(self, ended: messages.Ended) -> None:
+        if ended.outcome != "failed":
+            _unfinished_inserts.discard(self)
+        for what, count in ended.summary.counters.items():
+            _log.getChild("summary").warning("tailrace: %s %s", f"{count:,}", what)
+        if ended.resume_from:
+            _log.getChild("summary").warning(
+                "tailrace: To resume the job, set '%s' = '%s'.", RECOVERY_PATH.name, ended.resume_from
+            )
 
 
 @atexit.register

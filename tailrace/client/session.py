@@ -6,8 +6,8 @@ import os
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 
-from tailrace.client.embedded import embedded_cluster
 from tailrace.client.job import Job
+from tailrace.client.launcher import LAUNCHER
 from tailrace.common import config as settings
 from tailrace.common import nesting
 from tailrace.common.batch import Batch
@@ -57,6 +57,7 @@ class Session:
         """The `config` is shared, not copied."""
         self.catalog = Catalog()
         self.config = {} if config is None else config
+        self.config.update(LAUNCHER.defaults | self.config)
 
     @property
     def in_batch_mode(self) -> bool:
@@ -109,7 +110,7 @@ class Session:
 
     def submit(self, roots: Sequence[Node]) -> Job:
         config = self.binder().config
-        return Job(embedded_cluster(), self._in_mode(roots), config)
+        return LAUNCHER.launch(self._in_mode(roots), config)
 
     def explain(self, roots: Sequence[Node]) -> str:
         return explain(self._in_mode(roots))

@@ -50,7 +50,10 @@ class Values(Part):
         self._rows.clear(slots)
 
     def export(self, slots: Ints) -> pl.Series:
-        return arrays.struct_of(self.take(slots)) if self._types else pl.Series().clear(len(slots))
+        if not self._types:
+            return pl.Series().clear(len(slots))
+        references = self._store.references(self._rows.values[slots])
+        return arrays.struct_of(self.take(slots)) if references is None else references
 
     def merge(self, slots: Ints, exported: pl.Series) -> None:
         self.put(slots, arrays.fields_of(exported) if self._types else [])

@@ -1,9 +1,9 @@
 from __future__ import annotations
 
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 
 from tailrace.common.batch import Batch
-from tailrace.common.messages import VertexMetrics
+from tailrace.common.checkpoints.metadata import Metrics, TaskState
 from tailrace.taskmanager.elements import Barrier, Element, EndOfInput
 from tailrace.taskmanager.exchange.routing import Route
 from tailrace.taskmanager.operators import Context
@@ -35,5 +35,16 @@ class Task:
         for route in self.routes:
             route.send(element)
 
-    def metrics(self) -> VertexMetrics:
-        return VertexMetrics(self.rows_in, self.rows_out, dict(+self.context.subtask.counters))
+    def metrics(self) -> Metrics:
+        return Metrics(self.rows_in, self.rows_out, dict(+self.context.subtask.counters))
+
+    def progress(self) -> TaskState:
+        """What a checkpoint keeps of the task itself, apart from its operator's state."""
+        return TaskState(self.context.watermark, self.ended, self.metrics())
+
+    def resume(self, subtasks: Sequence[TaskState]) -> None:
+        """Go on from the progress of all subtasks of an earlier attempt, of which there may have been any number."""
+        for metrics in (each.metrics for each in subtasks if self.context.subtask.index == 0):
+            self.rows_in += metrics.rows_in
+            self.rows_out += metrics.rows_out
+            self.context.subtask.counters.update(metrics.counters)

@@ -3,12 +3,13 @@
 from __future__ import annotations
 
 from collections import Counter
-from collections.abc import Callable, Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from dataclasses import replace
 
 import numpy as np
 
 from tailrace.common.batch import BATCH_ROWS, END_OF_TIME, START_OF_TIME, Batch
+from tailrace.common.checkpoints.metadata import TaskState
 from tailrace.taskmanager import operators
 from tailrace.taskmanager.elements import Barrier, Element, EndOfInput, Idle, Watermark
 from tailrace.taskmanager.exchange.channels import Inbox
@@ -25,6 +26,7 @@ class OperatorTask(Task):
         self._valve = WatermarkValve(0)
         self._output: Iterator[Element] | None = None
         self._turn = 0
+        self._had_ended = False
         self._open_channels: Counter[int] = Counter()
 
     def connect(self, inboxes: list[Inbox], silent: Iterable[int]) -> None:
@@ -34,6 +36,13 @@ class OperatorTask(Task):
         self._open_channels = Counter(inbox.side for inbox in inboxes)
         for channel in silent:
             self._valve.update(channel, EndOfInput())
+
+    def resume(self, subtasks: Sequence[TaskState]) -> None:
+        super().resume(subtasks)
+        self._had_ended = all(each.ended for each in subtasks)
+        # After a shuffle all subtasks had seen the same watermarks, and what they closed must stay closed.
+        if all(edge.keys is not None for edge in self.context.vertex.inputs) and not self._had_ended:
+            self.context.watermark = self._valve.watermark = max(each.watermark for each in subtasks)
 
     def step(self) -> bool:
         """Go on until a batch has been emitted, and say whether there may be more to do."""
@@ -101,12 +110,12 @@ class OperatorTask(Task):
         if isinstance(signal, EndOfInput):
             side = self._inboxes[channel].side
             self._open_channels[side] -= 1
-            if not self._open_channels[side]:
+            if not self._open_channels[side] and not self._had_ended:
                 yield from self.operator.on_input_end(side)
         for merged in self._valve.update(channel, signal):
             if self.operator.makes_watermarks and not isinstance(merged, EndOfInput):
                 continue
-            if not isinstance(merged, Idle):
+            if not isinstance(merged, Idle) and not self._had_ended:
                 time_ms = merged.time_ms if isinstance(merged, Watermark) else END_OF_TIME
                 self.context.watermark = time_ms
                 yield from self.operator.on_watermark(time_ms)

@@ -7,10 +7,12 @@ from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
+from msgspec.structs import replace
 
 from tailrace.common import arrays
 from tailrace.common.arrays import Ints
 from tailrace.common.batch import END_OF_TIME, START_OF_TIME, Batch
+from tailrace.common.checkpoints.metadata import StoredSplit, TaskState
 from tailrace.common.config import IDLE_TIMEOUT
 from tailrace.common.connectors import Reader, Source, source_of
 from tailrace.common.errors import DataError
@@ -29,6 +31,7 @@ from tailrace.taskmanager.watermarks import WatermarkValve
 @dataclass
 class _Split:
     number: int
+    split: Any
     reader: Reader
     last_row_ms: int
     last_turn: int = 0
@@ -55,21 +58,59 @@ class SourceTask(Task):
         self._splits: list[_Split] = []
         self._valve = WatermarkValve(0)
         self._turns = 0
+        self._stored: Sequence[TaskState] = ()
+        self._in_order = bool(self.source.watch_interval_ms) and self.source.changes != "append"
+        self._seen: set[Any] = set()
+        self._splits_to_come = 0
+        self._look_at_ms = END_OF_TIME
 
     @property
     def watermark(self) -> int:
         return self._valve.watermark
 
-    def start(self, splits: Sequence[Any]) -> None:
-        subtask, reads = self.context.subtask, self._scan.reads if self._scan else ()
-        for number, split in enumerate(splits):
-            self._splits.append(_Split(number, self.source.open(split, None, reads, subtask), subtask.now_ms()))
-        self._valve = WatermarkValve(len(splits))
-        if not splits:
+    def resume(self, subtasks: Sequence[TaskState]) -> None:
+        super().resume(subtasks)
+        self._stored = subtasks
+
+    def start(self, listed: Sequence[Any]) -> None:
+        """Takes its share of the `listed` splits, or of those that it has been resumed with."""
+        subtask, stored = self.context.subtask, self._stored
+        width = 1 if self._in_order else subtask.parallelism
+        splits = [StoredSplit(each, None, START_OF_TIME) for each in listed] + [
+            each for task in stored for each in task.splits
+        ]
+        for split in splits[subtask.index :: width] if subtask.index < width else ():
+            self._open(split)
+        # One subtask takes all new splits. Shared out, one could move the watermark on before another had been found.
+        if self.source.watch_interval_ms and subtask.index == 0:
+            self._seen = {*listed, *(each for task in stored for each in task.seen)}
+            self._look_at_ms = subtask.now_ms() + self.source.watch_interval_ms * bool(listed)
+            self._splits_to_come = self._valve.add(
+                max((task.watermark for task in stored if not task.ended), default=START_OF_TIME)
+            )
+            self._pass_on(self._splits_to_come, Idle())
+        elif not self._splits:
+            self.emit(EndOfInput())
+
+    def progress(self) -> TaskState:
+        splits = [
+            StoredSplit(each.split, each.reader.position(), self._valve.times[each.number]) for each in self._splits
+        ]
+        return replace(
+            super().progress(),
+            watermark=END_OF_TIME if self.ended else self.watermark,
+            splits=splits,
+            seen=list(self._seen),
+        )
+
+    def drain(self) -> None:
+        self.close()
+        self._splits, self._look_at_ms = [], END_OF_TIME
+        if not self.ended:
             self.emit(EndOfInput())
 
     def ready_at_ms(self) -> int:
-        earliest = END_OF_TIME
+        earliest = self._look_at_ms
         for split in self._splits:
             earliest = min(earliest, split.reader.ready_at_ms, self._idle_at_ms(split))
             if not earliest:
@@ -77,19 +118,31 @@ class SourceTask(Task):
         return earliest
 
     def step(self, now_ms: int) -> None:
+        if self._look_at_ms <= now_ms:
+            self._look_at_ms = now_ms + self.source.watch_interval_ms
+            for new in self.source.new_splits(self._seen):
+                self._seen.add(new)
+                self._pass_on(self._open(StoredSplit(new, None, START_OF_TIME)), Watermark(START_OF_TIME))
         if self._idle_timeout_ms:
             for split in self._splits:
                 if self._idle_at_ms(split) <= now_ms < split.reader.ready_at_ms:
-                    self._signal(split, Idle())
+                    self._pass_on(split.number, Idle())
         ready = [split for split in self._splits if split.reader.ready_at_ms <= now_ms]
         if ready:
             # Among equals, bounded splits are read one after another, and endless ones in turn.
             times, takes_turns = self._valve.times, not self.source.bounded
-            self._read(min(ready, key=lambda split: (times[split.number], takes_turns and split.last_turn)), now_ms)
+            behind = min(ready, key=lambda split: (times[split.number], takes_turns and split.last_turn))
+            self._read(ready[0] if self._in_order else behind, now_ms)
 
     def close(self) -> None:
         for split in self._splits:
             split.reader.close()
+
+    def _open(self, stored: StoredSplit) -> int:
+        subtask, number = self.context.subtask, self._valve.add(stored.watermark)
+        reader = self.source.open(stored.split, stored.position, self._scan.reads if self._scan else (), subtask)
+        self._splits.append(_Split(number, stored.split, reader, subtask.now_ms()))
+        return number
 
     def _read(self, split: _Split, now_ms: int) -> None:
         # A first look at a split is only to learn its watermark: it may be far ahead of the others.
@@ -99,15 +152,18 @@ class SourceTask(Task):
         if batch is not None and batch.size:
             split.last_row_ms = now_ms
             if split.number in self._valve.idle:
-                self._signal(split, Watermark(START_OF_TIME))
+                self._pass_on(split.number, Watermark(START_OF_TIME))
             self._emit_rows(split, batch.with_columns(self._compute(batch)) if self._compute else batch)
         if isinstance(split.reader, SignallingReader):
             for signal in split.reader.signals():
-                self._signal(split, signal)
+                self._pass_on(split.number, signal)
         if split.reader.finished:
             split.reader.close()
             self._splits.remove(split)
-            self._signal(split, EndOfInput())
+            if self._look_at_ms != END_OF_TIME:  # While it waits for more, time stands where the furthest split ended.
+                times = self._valve.times
+                times[self._splits_to_come] = max(times[self._splits_to_come], times[split.number])
+            self._pass_on(split.number, EndOfInput())
 
     def _emit_rows(self, split: _Split, batch: Batch) -> None:
         if not (self._scan and self._scan.watermark and self._watermarks):
@@ -128,14 +184,14 @@ class SourceTask(Task):
         if wanted == "merged":
             stamps = np.minimum(stamps, self._valve.beside(split.number))
         self.emit(Batch(batch.columns, batch.size, batch.kinds, stamps if stamped else None))
-        self._signal(split, Watermark(watermark))
+        self._pass_on(split.number, Watermark(watermark))
 
     def _idle_at_ms(self, split: _Split) -> int:
         watched = self._idle_timeout_ms and split.number not in self._valve.idle
         return split.last_row_ms + self._idle_timeout_ms if watched else END_OF_TIME
 
-    def _signal(self, split: _Split, signal: Watermark | Idle | EndOfInput) -> None:
-        for merged in self._valve.update(split.number, signal):
+    def _pass_on(self, split: int, signal: Watermark | Idle | EndOfInput) -> None:
+        for merged in self._valve.update(split, signal):
             self.emit(merged)
 
 

@@ -70,6 +70,8 @@ class _Collection(Source, Reader):
 class _Running(Source, SignallingReader):
     """A SourceFunction, on a thread of its own."""
 
+    replayable = False
+
     def __init__(self, user: UserFunction, subtask: Subtask) -> None:
         self._user = user
         self._subtask = subtask

@@ -16,13 +16,6 @@ from tailrace.common.plan.tables import TableSpec
 from tailrace.common.zones import Zone
 
 
-def _local_path(text: str) -> str:
-    path = re.sub(r"^file:(//(localhost)?)?(?=/)", "", text)
-    if not path or "\0" in path or re.match(r"[a-zA-Z][a-zA-Z0-9+.-]*://", path):
-        raise ValueError("a local path, such as '/data/orders' or 'file:///data/orders'")
-    return path
-
-
 def _file_name(text: str) -> str:
     if text in ("", ".", "..") or "/" in text or "\0" in text:
         raise ValueError("a name for a file or a folder")
@@ -37,10 +30,24 @@ def _pattern(text: str) -> re.Pattern[str] | None:
 
 
 PATH = Option(
-    "path", _local_path, "", "It names the file or the folder. A relative path starts at the client's folder."
+    "path", options.local_path, "", "It names the file or the folder. A relative path starts at the client's folder."
 )
 FORMAT = Option("format", str, "", "It says how rows are written, as in 'format' = 'csv'.")
 PATH_PATTERN = Option("source.path.regex-pattern", _pattern, None, "Read only the files whose whole path matches.")
+WATCH_INTERVAL = Option(
+    "source.monitor-interval",
+    duration_ms,
+    0,
+    "Look for new files this often, for ever. Each is read once, so move it in whole.",
+)
+PART_PREFIX = Option("sink.part-prefix", _file_name, "part", "What the name of each file starts with.")
+PART_SUFFIX = Option(
+    "sink.part-suffix", lambda text: text and _file_name(text), "", "What it ends with, such as '.csv'."
+)
+CLOCK_FOLDER = Option(
+    "sink.clock-folder.pattern", str, "", "A Java pattern that names a folder after the time of writing."
+)
+CLOCK_ZONE = Option("sink.clock-folder.time-zone", str, "", "The zone of that time. By default the session's.")
 DEFAULT_PARTITION = Option("partition.default-name", _file_name, "__DEFAULT_PARTITION__", "The folder for NULL and ''.")
 FILE_SIZE = Option("sink.rolling-policy.file-size", size_bytes, 128 << 20, "A file is closed once it is this large.")
 COMMIT_POLICY = Option(
@@ -75,6 +82,7 @@ TIME_FORMAT = Option(
 _NO_EFFECT = "Taken for Flink's sake, without effect: "
 OPTIONS: list[Option[Any]] = [
     *(CONNECTOR_NAME, PATH, FORMAT, PATH_PATTERN, DEFAULT_PARTITION, FILE_SIZE),
+    *(WATCH_INTERVAL, PART_PREFIX, PART_SUFFIX, CLOCK_FOLDER, CLOCK_ZONE),
     *(COMMIT_POLICY, SUCCESS_FILE, COMMIT_TRIGGER, COMMIT_DELAY, COMMIT_ZONE, TIME_PATTERN, TIME_FORMAT),
     ROLLOVER := Option(
         "sink.rolling-policy.rollover-interval", duration_ms, 1_800_000, "A file is closed once it is this old."
@@ -94,7 +102,7 @@ OPTIONS: list[Option[Any]] = [
 
 class FileTable:
     def __init__(self, table: TableSpec, config: Config) -> None:
-        self.options = table.options
+        self.options, self.config = table.options, config
         format_name = FORMAT.require(self.options)
         options.check(self.options, [*OPTIONS, *formats.prefixed_options(format_name)], "The filesystem connector")
         self.path = Path(os.path.abspath(Path(WORKING_FOLDER.read(config), PATH.require(self.options))))

@@ -6,7 +6,8 @@ import os
 import re
 import time
 from collections.abc import Sequence
-from pathlib import PurePath
+from contextlib import ExitStack
+from pathlib import Path
 from typing import Any
 
 import numpy as np
@@ -14,11 +15,12 @@ import polars as pl
 
 from tailrace.common import datatypes as t
 from tailrace.common.batch import END_OF_TIME, Batch
+from tailrace.common.checkpoints.files import sync
 from tailrace.common.config import Config
 from tailrace.common.connectors import Commit, Sink, Subtask, Writer
 from tailrace.common.connectors.filesystem import partitions, settings
 from tailrace.common.connectors.filesystem.settings import FileTable
-from tailrace.common.connectors.filesystem.writer import FileWriter, folders_of, hidden, sync
+from tailrace.common.connectors.filesystem.writer import FileWriter, hidden, id_prefix
 from tailrace.common.errors import DataError, SqlError
 from tailrace.common.expressions import Column, text
 from tailrace.common.functions import Program, call, cast
@@ -32,8 +34,6 @@ class FileSink(Sink):
         self._table = write.table
         self._files = FileTable(write.table, config)
         self._marks_partitions = bool(write.table.partition_keys and settings.COMMIT_POLICY.read(self._files.options))
-        self._unmarked: dict[str, int] = {}
-        """The folders that have new files, and when the first of those was begun."""
         self.changes = self._files.codec.changes
         self.destination = str(self._files.path)
 
@@ -51,48 +51,39 @@ class FileSink(Sink):
             ) from None
         return FileWriter(self._files, self._table.partition_keys, subtask)
 
-    def commit(self, commit: Commit) -> None:
-        files = {name: opened_ms for prepared in commit.prepared for name, opened_ms in prepared["files"].items()}
-        self._publish(list(files))
-        if self._marks_partitions:
-            for name, opened_ms in files.items():
-                self._unmarked.setdefault(os.path.dirname(name), opened_ms)
-            watermark = min(prepared["watermark"] for prepared in commit.prepared)
-            self._mark([folder for folder in self._unmarked if commit.last or self._is_complete(folder, watermark)])
+    def commit(self, commit: Commit) -> Any:
+        """Leaves over the partitions that are not complete yet, each with the time when its first file was begun."""
+        files = {name: opened_ms for each in commit.prepared for name, opened_ms in each.get("files", {}).items()}
+        _publish([Path(name) for name in files])
+        if not self._marks_partitions:
+            return None
+        unmarked = {os.path.dirname(name): opened_ms for name, opened_ms in reversed(files.items())}
+        unmarked |= {
+            folder: begun_ms for each in commit.prepared for folder, begun_ms in each.get("unmarked", {}).items()
+        }
+        for folder, begun_ms in list(unmarked.items()):
+            if commit.last or self._is_complete(folder, begun_ms, commit.watermark):
+                Path(folder, settings.SUCCESS_FILE.read(self._files.options)).touch()
+                sync([Path(folder)])
+                del unmarked[folder]
+        return {"unmarked": unmarked} if unmarked else None
 
-    def discard(self, prepared: Sequence[Any]) -> None:
-        for name in (name for each in prepared for name in each["files"]):
-            hidden(self._files.path / name).unlink(missing_ok=True)
+    def sweep(self, job: str, pending: Sequence[Any]) -> None:
+        needed = {hidden(Path(name)) for each in pending if isinstance(each, dict) for name in each.get("files", ())}
+        for path in set(self._files.path.rglob(f".*-{id_prefix(job)}*.inprogress")) - needed:
+            path.unlink(missing_ok=True)
 
-    def _publish(self, names: Sequence[str]) -> None:
-        """All of the files or none. One that has its final name already was published by an earlier try."""
-        root = self._files.path
-        waiting = [root / name for name in names if not (root / name).exists()]
-        try:
-            for path in waiting:
-                hidden(path).rename(path)
-        except OSError:
-            for path in filter(os.path.exists, waiting):
-                path.rename(hidden(path))
-            raise
-        sync(folders_of(root, names) if names else ())
-
-    def _mark(self, folders: Sequence[str]) -> None:
-        marks = [self._files.path / folder / settings.SUCCESS_FILE.read(self._files.options) for folder in folders]
-        for folder, mark in zip(folders, marks, strict=True):
-            mark.touch()
-            del self._unmarked[folder]
-        sync(mark.parent for mark in marks)
-
-    def _is_complete(self, folder: str, watermark: int) -> bool:
+    def _is_complete(self, folder: str, begun_ms: int, watermark: int) -> bool:
         delay_ms = settings.COMMIT_DELAY.read(self._files.options)
         if settings.COMMIT_TRIGGER.read(self._files.options) == "process-time":
-            return time.time() * 1000 >= self._unmarked[folder] + delay_ms
+            return time.time() * 1000 >= begun_ms + delay_ms
         return watermark > self._time_of(folder) + delay_ms
 
     def _time_of(self, folder: str) -> int:
         options = self._files.options
-        values = partitions.values_in(PurePath(folder), settings.DEFAULT_PARTITION.read(options))
+        values = partitions.values_in(
+            Path(*Path(folder).parts[-len(self._table.partition_keys) :]), settings.DEFAULT_PARTITION.read(options)
+        )
         if None in values.values():
             return END_OF_TIME
         pattern = settings.TIME_PATTERN.read(options) or f"${next(iter(values))}"
@@ -107,3 +98,20 @@ class FileSink(Sink):
                 f"  Check '{settings.TIME_PATTERN.name}' and '{settings.TIME_FORMAT.name}'."
             )
         return int(settings.COMMIT_ZONE.read(options).to_instants(np.array([local]))[0])
+
+
+def _publish(paths: Sequence[Path]) -> None:
+    """All of the files or none. One that has its final name already was published by an earlier try."""
+    with ExitStack() as undo:
+        for path in paths:
+            try:
+                hidden(path).rename(path)
+            except FileNotFoundError:
+                if not path.exists():
+                    raise DataError(
+                        f"{hidden(path)} held rows that were never committed, but it has been removed."
+                    ) from None
+            else:
+                undo.callback(path.rename, hidden(path))
+        undo.pop_all()
+    sync({path.parent for path in paths})

@@ -1,10 +1,12 @@
-"""Reading files. A split is a list of them: one file, or all files of a changelog in the order of their names."""
+"""Reading files. A split is the path of one, or those of all files of a changelog, in order and with NULs between."""
 
 from __future__ import annotations
 
 import codecs
+import itertools
 import os
-from collections.abc import Iterator, Sequence
+import time
+from collections.abc import Iterator, Sequence, Set
 from pathlib import Path
 from typing import Any, ClassVar
 
@@ -17,7 +19,7 @@ from tailrace.common.batch import BATCH_ROWS, Batch
 from tailrace.common.config import Config
 from tailrace.common.connectors import Reader, Source, Subtask
 from tailrace.common.connectors.filesystem import partitions
-from tailrace.common.connectors.filesystem.settings import DEFAULT_PARTITION, PATH_PATTERN, FileTable
+from tailrace.common.connectors.filesystem.settings import DEFAULT_PARTITION, PATH_PATTERN, WATCH_INTERVAL, FileTable
 from tailrace.common.datatypes import DataType
 from tailrace.common.errors import DataError, suggest
 from tailrace.common.formats import PADDING, BadRecord, Block, Decoded
@@ -26,6 +28,7 @@ from tailrace.common.plan.tables import TableSpec
 
 MAX_RECORD_BYTES = 64 << 20
 _BLOCK_BYTES = 4 << 20
+_SETTLING_S = 1.0
 _GLANCE_BYTES = 16 << 10
 
 
@@ -41,8 +44,23 @@ class FileSource(Source):
         self.table = table
         self.files = FileTable(table, config)
         self.changes = self.files.codec.changes
+        self.watch_interval_ms = WATCH_INTERVAL.read(self.files.options)
+        self.bounded = not self.watch_interval_ms
 
     def splits(self, parallelism: int) -> list[Any]:
+        """The files of a watched changelog all wait for the first look, so that one subtask reads them in order."""
+        paths = self._paths()
+        if self.watch_interval_ms:
+            return self.new_splits(set()) if self.changes == "append" else []
+        return list(paths) if self.changes == "append" else [b"\0".join(paths)] * bool(paths)
+
+    def new_splits(self, seen: Set[Any]) -> list[Any]:
+        """A file that has only just been changed may still be growing, and so waits, with all that follow it."""
+        new = [path for path in self._paths() if path not in seen]
+        settled_at = time.time() - min(self.watch_interval_ms / 1000, _SETTLING_S)
+        return list(itertools.takewhile(lambda path: not settled_at < os.stat(path).st_mtime <= time.time(), new))
+
+    def _paths(self) -> list[bytes]:
         root, pattern = self.files.path, PATH_PATTERN.read(self.files.options)
         if not root.exists():
             fix = suggest(root.name, os.listdir(root.parent)) if root.parent.is_dir() else ""
@@ -52,11 +70,12 @@ class FileSource(Source):
         if not root.is_dir() and not root.is_file():
             raise DataError(f"The table `{self.table.name}` reads {root}, which is neither a file nor a folder.")
         found = _visible_files(root) if root.is_dir() else [root]
-        paths = [os.fsencode(path) for path in found if pattern is None or pattern.fullmatch(str(path))]
-        return [[path] for path in paths] if self.changes == "append" else [paths] * bool(paths)
+        return [os.fsencode(path) for path in found if pattern is None or pattern.fullmatch(str(path))]
 
     def open(self, split: Any, position: Any, reads: Sequence[int | str], subtask: Subtask) -> Reader:
-        return _FileReader(self, [Path(os.fsdecode(path)) for path in split], position or (0, 0, 1), reads, subtask)
+        return _FileReader(
+            self, [Path(os.fsdecode(path)) for path in split.split(b"\0")], position or (0, 0, 1), reads, subtask
+        )
 
     def constant(self, path: Path, read: int | str) -> pl.Series:
         """The one value that a partition key or a piece of metadata has in a file."""

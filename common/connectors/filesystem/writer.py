@@ -3,8 +3,9 @@
 from __future__ import annotations
 
 import os
+import secrets
 import uuid
-from collections.abc import Callable, Iterable, Iterator
+from collections.abc import Callable, Iterator
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
@@ -15,28 +16,30 @@ import polars as pl
 from tailrace.common import arrays
 from tailrace.common.arrays import Bytes, Ints
 from tailrace.common.batch import Batch
+from tailrace.common.checkpoints.files import sync
+from tailrace.common.config import TIME_ZONE
 from tailrace.common.connectors import Subtask, Writer
 from tailrace.common.connectors.filesystem import partitions, settings
 from tailrace.common.connectors.filesystem.settings import FileTable
+from tailrace.common.datatypes import BIGINT
+from tailrace.common.expressions import Column, text
 from tailrace.common.formats._written_text import java_text
+from tailrace.common.functions import Program, call
 
 
 def hidden(path: Path) -> Path:
     return path.with_name(f".{path.name}.inprogress")
 
 
-def sync(paths: Iterable[Path]) -> None:
-    for path in paths:
-        descriptor = os.open(path, os.O_RDONLY)
-        try:
-            os.fsync(descriptor)
-        finally:
-            os.close(descriptor)
+def id_prefix(job: str) -> str:
+    """A file's id has the form of a UUID. It starts as its job's does, and ends with a part that is each writer's own."""
+    return str(uuid.UUID(job))[:24]
 
 
-def folders_of(root: Path, files: Iterable[str]) -> set[Path]:
-    """A new name lasts only once its folder is synced, and so on up to the table's own."""
-    return {root / folder for file in files for folder in Path(file).parents} | {root.parent}
+def _clock_folder(files: FileTable) -> Program | None:
+    pattern, zone = settings.CLOCK_FOLDER.read(files.options), settings.CLOCK_ZONE.read(files.options)
+    config = {**files.config, TIME_ZONE.name: zone} if zone else files.config
+    return Program([call("FROM_UNIXTIME", Column(0, BIGINT), text(pattern))], ["now"], config) if pattern else None
 
 
 @dataclass
@@ -56,8 +59,10 @@ class FileWriter(Writer):
         self._partition_keys = partition_keys
         self._encoder = files.codec.encoder()
         self._now_ms = subtask.now_ms
-        identity = uuid.uuid5(uuid.NAMESPACE_OID, f"{subtask.job}/{subtask.vertex}/{subtask.attempt}")
-        self._prefix = f"part-{identity}-{subtask.index}"
+        self._prefix = (
+            f"{settings.PART_PREFIX.read(files.options)}-{id_prefix(subtask.job)}{secrets.token_hex(6)}-{subtask.index}"
+        )
+        self._clock_folder = _clock_folder(files)
         self._count = 0
         self._open: dict[str, _Part] = {}
         self._unprepared: list[_Part] = []
@@ -72,20 +77,25 @@ class FileWriter(Writer):
             folders, sizes, order = self._by_partition(batch)
             records = records if len(folders) == 1 else records.take(order)
         offsets, data = arrays.text_bytes(self._encoder.encode(records))
+        if self._clock_folder:
+            now = self._clock_folder(Batch([pl.Series([self._now_ms() // 1000])], 1))[0].item()
+            folders = [os.path.join(folder, now) for folder in folders]
         first = 0
         for folder, size in zip(folders, sizes, strict=True):
             self._append(folder, data, offsets[first : first + size + 1])
             first += size
 
-    def prepare(self, watermark: int, last: bool) -> Callable[[], Any]:
+    def prepare(self, last: bool) -> Callable[[], Any]:
         parts, self._unprepared, self._open = self._unprepared, [], {}
-        root, names = self._files.path, [part.name for part in parts]
+        root = self._files.path
 
         def make_durable() -> Any:
-            sync([*(hidden(root / name) for name in names), *(folders_of(root, names) if names else ())])
-            return {"files": {part.name: part.opened_ms for part in parts}, "watermark": watermark}
+            # A new name lasts only once its folder is synced, and so on up to the table's own.
+            folders = {root / folder for part in parts for folder in Path(part.name).parents}
+            sync([*(hidden(root / part.name) for part in parts), *folders, root.parent])
+            return {"files": {str(root / part.name): part.opened_ms for part in parts}}
 
-        return make_durable
+        return make_durable if parts else lambda: None
 
     def close(self) -> None:
         for part in self._unprepared:
@@ -127,7 +137,11 @@ class FileWriter(Writer):
         )
 
     def _new_part(self, folder: str, now_ms: int) -> _Part:
-        part = _Part(os.path.join(folder, f"{self._prefix}-{self._count}"), now_ms, now_ms)
+        part = _Part(
+            os.path.join(folder, f"{self._prefix}-{self._count}{settings.PART_SUFFIX.read(self._files.options)}"),
+            now_ms,
+            now_ms,
+        )
         self._count += 1
         (self._files.path / folder).mkdir(parents=True, exist_ok=True)
         hidden(self._files.path / part.name).touch(exist_ok=False)

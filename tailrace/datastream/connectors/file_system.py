@@ -12,8 +12,8 @@ from tailrace.common.connectors.filesystem import settings
 from tailrace.common.errors import SqlError
 from tailrace.common.expressions import Column
 from tailrace.common.plan.node import Field, Node
-from tailrace.common.plan.streams import StreamMap, WriteFiles
-from tailrace.common.plan.tables import Scan, TableSpec
+from tailrace.common.plan.streams import StreamMap
+from tailrace.common.plan.tables import Scan, TableSpec, Write
 from tailrace.common.serialization import Encoder
 from tailrace.common.streaming.text import java_text
 from tailrace.common.time import Length, millis
@@ -188,14 +188,13 @@ class FileSink(Sink):
         return replace(self)
 
     def consume(self, stream: DataStream) -> DataStreamSink:
-        write = WriteFiles(
-            self._format.table("FileSink", self._path, self._rolling.options),
-            "append",
-            prefix=self._names.part_prefix,
-            suffix=self._names.part_suffix,
-            folder_pattern=self._buckets.pattern,
-            folder_zone=self._buckets.zone,
-        )
+        layout = {
+            "sink.part-prefix": self._names.part_prefix,
+            "sink.part-suffix": self._names.part_suffix,
+            "sink.clock-folder.pattern": self._buckets.pattern,
+            "sink.clock-folder.time-zone": self._buckets.zone,
+        }
+        write = Write(self._format.table("FileSink", self._path, self._rolling.options | layout), "append")
         sink_of(write, stream._env._program.session.binder().config)
         as_lines = self._format.type_info == Types.STRING()
         encode = java_text(stream._declared) if as_lines else lambda record: record

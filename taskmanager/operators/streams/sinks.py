@@ -74,13 +74,13 @@ class _Invoker(UserFunction, Sink, Writer):
         except FAILURES as error:
             raise self.blame(error, batch.values, rest) from None
 
-    def prepare(self, watermark: int, last: bool) -> Callable[[], Any]:
+    def prepare(self, last: bool) -> Callable[[], Any]:
         if self._unflushed and isinstance(self.function, SinkFunction):
             self._unflushed = False
             self.call("in `flush`", self.function.flush)
         if last:
             self.close()
-        return super().prepare(watermark, last)
+        return super().prepare(last)
 
 
 @runs(StreamPrint)

@@ -1,0 +1,112 @@
+"""Naming each node by what it computes, so that stored state finds its home again after the job has been edited.
+
+A node's rows are named by the node pruned to no columns, and each column by the node pruned to just that one. Those are
+the same whatever else the job selects, and whatever the columns are called.
+"""
+
+from __future__ import annotations
+
+import hashlib
+from collections import Counter
+from collections.abc import Sequence
+from typing import Any, NamedTuple
+
+import msgspec
+
+from tailrace.common.checkpoints.metadata import Identity
+from tailrace.common.expressions import Call, Column, Expr, conjuncts
+from tailrace.common.plan.node import Narrowed, Node
+from tailrace.common.plan.rowwise import Calc
+from tailrace.common.plan.streams import StreamOp
+from tailrace.common.plan.tables import Scan, Write
+
+_LONGEST_DESCRIPTION = 200
+_INCIDENTAL = {"overload", "nullable", "pickled", "own_modules"}
+
+
+class Lineage(NamedTuple):
+    origin: str
+    filters: frozenset[str]
+    columns: Sequence[str]
+
+    @property
+    def rows(self) -> str:
+        return _hash(self.origin, sorted(self.filters))
+
+
+def lineages(nodes: Sequence[Node]) -> dict[Node, Lineage]:
+    """`nodes` are listed after their inputs."""
+    known: dict[Node, Lineage] = {}
+    for node in nodes:
+        op, inputs = node.op, [known[each] for each in node.inputs]
+        if isinstance(op, Calc):
+            origin, filters, columns = inputs[0]
+            filters |= {_expression(term, columns) for term in conjuncts(op.condition)}
+            known[node] = Lineage(origin, filters, [_expression(output, columns) for output in op.outputs])
+        elif isinstance(op, Scan):
+            reads = [_hash(op.table.name, name) for name in op.read_names]
+            known[node] = Lineage(
+                _hash("Scan", op.table.name), frozenset(), [_expression(each, reads) for each in op.outputs]
+            )
+        elif isinstance(op, StreamOp):  # What user code computes cannot be known.
+            origin = _hash(type(op).__name__, op.uid or op.number)
+            known[node] = Lineage(origin, frozenset(), [_hash(origin, column) for column in range(len(node.fields))])
+        elif isinstance(op, Write):
+            known[node] = Lineage(_hash("Write", op.table.name), frozenset(), [])
+        else:
+            cut = [op.narrow(node, {column}) for column in range(len(node.fields))]
+            columns = [
+                _hash(_computation(each, inputs), list(each.outputs).index(column)) for column, each in enumerate(cut)
+            ]
+            known[node] = Lineage(_computation(op.narrow(node, set()), inputs), frozenset(), columns)
+    return known
+
+
+def identify(nodes: Sequence[Node], changing: Sequence[Sequence[bool]]) -> list[Identity]:
+    """`changing` tells, for each input of each node, whether it takes rows back."""
+    known, identities, repeats = lineages(nodes), [], Counter[str]()
+    for node, inputs_change in zip(nodes, changing, strict=True):
+        lineage = known[node]
+        layout = lineage.rows  # A source's positions and a sink's files suit any columns.
+        if node.inputs and not isinstance(node.op, Write | StreamOp):
+            whole = Narrowed(node.op, (), [range(len(each.fields)) for each in node.inputs])
+            layout = _hash(_computation(whole, [known[each] for each in node.inputs]), inputs_change)
+        repeats[layout] += 1
+        details = f"table={node.op.table.name}" if isinstance(node.op, Scan | Write) else node.op.describe(node)
+        description = f"{type(node.op).__name__}({details[:_LONGEST_DESCRIPTION]})"
+        columns = dict(zip(lineage.columns, node.names, strict=True))
+        identities.append(Identity(lineage.rows, columns, f"{layout}-{repeats[layout]}", description, not node.inputs))
+    return identities
+
+
+def _computation(narrowed: Narrowed, inputs: Sequence[Lineage]) -> str:
+    fed = [
+        (each.rows, [each.columns[index] for index in read]) for each, read in zip(inputs, narrowed.inputs, strict=True)
+    ]
+    return _hash(_plain(narrowed.op), fed)
+
+
+def _expression(node: Expr, columns: Sequence[str]) -> str:
+    if isinstance(node, Column):
+        return columns[node.index]
+    return (
+        _hash(node.name, [_expression(arg, columns) for arg in node.args], str(node.type.bare()))
+        if isinstance(node, Call)
+        else _hash(_plain(node))
+    )
+
+
+def _plain(value: Any) -> Any:
+    """Leaves out what does not bear on the result, and fields at their defaults, so that a release may add some."""
+    if isinstance(value, tuple):
+        return [_plain(each) for each in value]
+    if not isinstance(value, msgspec.Struct):
+        return value
+    names = value.__struct_fields__
+    defaults = dict(zip(reversed(names), reversed(value.__struct_defaults__), strict=False))
+    kept = (name for name in names if name not in _INCIDENTAL and getattr(value, name) != defaults.get(name, ...))
+    return [type(value).__name__, {name: _plain(getattr(value, name)) for name in kept}]
+
+
+def _hash(*parts: Any) -> str:
+    return hashlib.sha256(msgspec.msgpack.encode(parts, order="sorted")).hexdigest()[:20]

@@ -1,0 +1,97 @@
+"""Keeping a worker within its memory: stored rows go to disk, and a job that still does not fit fails with a reason."""
+
+from __future__ import annotations
+
+import contextlib
+import ctypes
+import time
+from collections.abc import Sequence
+from pathlib import Path
+
+import numpy as np
+import psutil
+
+from tailrace.common import config as settings
+from tailrace.common.errors import DataError
+from tailrace.common.folders import state_folder
+from tailrace.common.jobgraph import JobGraph
+from tailrace.taskmanager.state.row_store import RowStore
+from tailrace.taskmanager.tasks.base import Task
+
+_SHARE_OF_MACHINE = 0.7
+_SPILL_AT = 0.7
+_LEAST_SPILL_BYTES = 8 << 20
+_CHECK_EVERY_S = 0.02
+_GRACE_S = 2.0  # Polars' allocator takes about this long to give freed memory back.
+_GRACE_BYTES = 256 << 20
+_PYTHON_OBJECT_BYTES = 100
+
+
+class MemoryGuard:
+    def __init__(self, graph: JobGraph, tasks: Sequence[Task]) -> None:
+        self._limit = settings.WORKER_MEMORY.read(graph.config) or int(
+            _machine_bytes() * _SHARE_OF_MACHINE / graph.parallelism
+        )
+        self._folder = settings.SPILL_FOLDER.read(graph.config)
+        self._graph, self._tasks = graph, tasks
+        self._process = psutil.Process()
+        self._next_check = self._last_within_limit = time.monotonic()
+
+    def check(self) -> None:
+        if (now := time.monotonic()) < self._next_check:
+            return
+        self._next_check = now + _CHECK_EVERY_S
+        memory = self._process.memory_info()
+        used = memory.rss - getattr(memory, "shared", 0)  # Pages of mapped files can be dropped at any time.
+        if used > self._limit * _SPILL_AT and sum(store.resident_bytes for store in RowStore.all) > _LEAST_SPILL_BYTES:
+            for store in list(RowStore.all):
+                store.spill(Path(self._folder or state_folder()))
+            _return_freed_memory()
+        elif used <= self._limit:
+            self._last_within_limit = now
+        elif now - self._last_within_limit > _GRACE_S or used > self._limit + _GRACE_BYTES:
+            raise self._out_of_memory(used)
+
+    def _out_of_memory(self, used: int) -> DataError:
+        size, number = max(
+            (_bytes_under(task.context.states, set()), number) for number, task in enumerate(self._tasks)
+        )
+        place = self._graph.vertices[number].at
+        return DataError(
+            f"A worker uses {used >> 20:,} MB with its stored rows on disk, and its limit is {self._limit >> 20:,} MB. "
+            f"{self._graph.identities[number].description}{place and f' at {place}'} holds the most: about {size >> 20:,} MB.\n"
+            f"  Let its keys expire with '{settings.STATE_TTL.name}', use a window or an interval join, "
+            f"or raise '{settings.WORKER_MEMORY.name}'."
+        )
+
+
+def _machine_bytes() -> int:
+    """A container sees all of its host's memory, but may use only what its control group allows."""
+    limits = [psutil.virtual_memory().total]
+    for path in ("/sys/fs/cgroup/memory.max", "/sys/fs/cgroup/memory/memory.limit_in_bytes"):
+        with contextlib.suppress(OSError, ValueError):
+            limits.append(int(Path(path).read_text()))
+    return int(min(limits))
+
+
+def _return_freed_memory() -> None:
+    if trim := getattr(ctypes.CDLL(None), "malloc_trim", None):
+        trim(0)
+
+
+def _bytes_under(holder: object, seen: set[int]) -> int:
+    """A rough size of state, good enough to tell which operator has the most."""
+    if id(holder) in seen:
+        return 0
+    seen.add(id(holder))
+    if isinstance(holder, np.ndarray):
+        return holder.nbytes
+    if isinstance(holder, dict | list | set) and len(holder) > 1000:
+        return len(holder) * _PYTHON_OBJECT_BYTES
+    if isinstance(holder, dict | list):
+        return sum(_bytes_under(each, seen) for each in (holder.values() if isinstance(holder, dict) else holder))
+    return (
+        _bytes_under(getattr(holder, "__dict__", None), seen)
+        if type(holder).__module__.startswith("tailrace.taskmanager")
+        else 0
+    )
