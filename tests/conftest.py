@@ -1,8 +1,11 @@
 import os
+import tempfile
 import time
 
 import pytest
 
+_state = tempfile.TemporaryDirectory(prefix="state-")
+os.environ["XDG_STATE_HOME"] = _state.name
 os.environ["TZ"] = "UTC"
 os.environ["POLARS_MAX_THREADS"] = "1"
 time.tzset()

@@ -2,11 +2,14 @@
 
 from __future__ import annotations
 
+import shlex
+from collections.abc import Sequence
+
 import click
 
 from tailrace.client.job import Job
 from tailrace.common.connectors import sink_of
-from tailrace.common.errors import JobError, Span, SqlError, TailraceError
+from tailrace.common.errors import Span, SqlError, TailraceError
 from tailrace.common.messages import LATE_ROWS
 from tailrace.common.plan.tables import Write
 
@@ -14,9 +17,7 @@ _EXCERPT_WIDTH = 100
 
 
 def error_report(error: TailraceError) -> str:
-    heading = click.style("The job failed: ", fg="red", bold=True) if isinstance(error, JobError) else ""
-    excerpt = _excerpt(error.at) if isinstance(error, SqlError) and isinstance(error.at, Span) else ""
-    return f"{heading}{error}{excerpt}"
+    return f"{error}{_excerpt(error.at) if isinstance(error, SqlError) and isinstance(error.at, Span) else ''}"
 
 
 def _excerpt(at: Span) -> str:
@@ -30,13 +31,33 @@ def _excerpt(at: Span) -> str:
 
 def job_report(job: Job) -> str:
     assert job.ended is not None
+    if job.skipped:
+        return "Job skipped: it finished before the one that is being resumed."
+    if job.ended.outcome == "failed":
+        return click.style(f"Job failed after {job.seconds:.2f} s.", fg="red", bold=True)
     summary = job.ended.summary
     counters = dict(summary.counters)
     totals = f"{summary.rows_in:,} rows in, {summary.rows_out:,} rows out, {counters.pop(LATE_ROWS, 0):,} late rows"
     lines = [f"Job {job.ended.outcome} after {job.seconds:.2f} s: {totals}."]
     lines += [f"  {count:,} {what}" for what, count in counters.items()]
-    writes = [root.op for root in job.roots if isinstance(root.op, Write)]
-    for write, rows in zip(writes, summary.rows_by_sink, strict=False):
-        destination = sink_of(write, job.config).destination
-        lines.append(f"  {rows:,} rows to `{write.table.name}`" + (f": {destination}" if destination else ""))
+    for root, rows in zip(job.roots, summary.rows_by_sink, strict=False):
+        if isinstance(root.op, Write):
+            destination = sink_of(root.op, job.config).destination
+            lines.append(f"  {rows:,} rows to `{root.op.table.name}`" + (f": {destination}" if destination else ""))
     return "\n".join(lines)
+
+
+def resume_command(arguments: Sequence[str], folders: Sequence[str]) -> str:
+    """The command line of this run, with `--from` for each folder in place of where it started from."""
+    words, kept = iter(arguments), []
+    for word in words:
+        if word == "--from":
+            next(words, None)
+        elif word == "--":
+            kept += [word, *words]
+        elif word != "--fresh" and not word.startswith("--from="):
+            kept.append(word)
+    end = kept.index("--") if "--" in kept else len(kept)
+    return shlex.join(
+        ["tailrace", *kept[:end], *(word for folder in folders for word in ("--from", folder)), *kept[end:]]
+    )

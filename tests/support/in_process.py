@@ -1,0 +1,136 @@
+"""A whole cluster in this thread: the real scheduler, job store and attempts, with queues for sockets.
+
+Nothing depends on timing, so a test can act at an exact point of a job.
+"""
+
+import dataclasses
+import uuid
+from collections import deque
+
+from tailrace.common import messages
+from tailrace.common.batch import Batch
+from tailrace.common.errors import JobError, SqlError
+from tailrace.common.jobgraph import flatten
+from tailrace.jobmanager import server
+from tailrace.jobmanager.scheduler.orders import Stored
+from tailrace.taskmanager.attempt import Attempt
+from tailrace.taskmanager.exchange.wire import Link, decode_header
+
+
+@dataclasses.dataclass
+class Pipe:
+    frames: deque
+
+    def send_multipart(self, frames, flags=0, copy=True):
+        self.frames.append(frames)
+
+
+class Worker:
+    def __init__(self, name, cluster):
+        self.name, self.cluster, self.frames, self.attempt = name, cluster, deque(), None
+        self.report(messages.WorkerReady(name, name))
+
+    def now_ms(self):
+        return self.cluster.now_ms
+
+    def report(self, message):
+        self.cluster.inbox.append((self.name.encode(), messages.decode(messages.encode(message))))
+
+    def report_later(self, work):
+        self.report(work())
+
+    def obey(self, message):
+        if isinstance(message, messages.Deploy):
+            peers = {peer: Pipe(self.cluster.workers[name].frames) for peer, name in enumerate(message.addresses)}
+            self.links = {
+                peer: Link(pipe, message.job, message.attempt, message.subtask) for peer, pipe in peers.items()
+            }
+            self.frames.clear()
+            self.attempt = Attempt(message, self.links, self)
+            self.report(self.attempt.prepare())
+        elif isinstance(message, messages.Release):
+            self.report(self.attempt.release(message.sweep))
+            self.attempt = None
+        else:
+            self.attempt.handle(message)
+
+    def work(self):
+        while self.frames and self.attempt:
+            header, body = self.frames.popleft()
+            self.links[decode_header(header).sender].receive(decode_header(header), memoryview(body))
+        if self.attempt:
+            self.attempt.run_round()
+
+
+class InProcessJob:
+    """Stands in for `client.job.Job`. `between_rounds` may send the job manager messages."""
+
+    def __init__(self, roots, config, between_rounds=lambda job: None):
+        self.now_ms, self.rounds = 1_700_000_000_000, 0
+        self.inbox, self.outbox, self.workers, self.heard, self.batches = deque(), deque(), {}, [], []
+        self.server = server.Server(Pipe(self.outbox))
+        self.server._disk.submit = lambda work, *args: self.inbox.append((b"", work(*args)))
+        self.id, self.ended, self.updates = uuid.uuid4().hex, None, False
+        self.send(messages.Register("tm", 64))
+        self.send(messages.Submit(self.id, flatten(roots), dict(config)))
+        try:
+            while self.ended is None:
+                self.deliver()
+                for worker in self.workers.values():
+                    worker.work()
+                self.now_ms, self.rounds = self.now_ms + 1, self.rounds + 1
+                between_rounds(self)
+        finally:
+            self.server._disk.close()
+
+    def send(self, message):
+        self.inbox.append((b"client", message))
+
+    def deliver(self):
+        scheduler = self.server._scheduler
+        self.server._carry_out(scheduler.tick(server._now_ms()))
+        while self.inbox or self.outbox:
+            if self.outbox:
+                receiver, frame = self.outbox.popleft()
+                self.receive(receiver.decode(), messages.decode(frame))
+            else:
+                sender, event = self.inbox.popleft()
+                is_stored = isinstance(event, Stored)
+                self.server._carry_out(
+                    scheduler.handle(sender, event, server._now_ms())
+                    if is_stored
+                    else self.server._handle(sender, event)
+                )
+
+    def receive(self, receiver, message):
+        if receiver in self.workers:
+            self.workers[receiver].obey(message)
+            return
+        self.heard.append(message)
+        match message:
+            case messages.StartWorker(name):
+                self.workers[name] = Worker(name, self)
+            case messages.Accepted(job):
+                self.id = job
+            case messages.Rejected(cause, fix, at):
+                raise SqlError(cause, fix, at)
+            case messages.Results():
+                self.batches.append(Batch.from_ipc(message.body))
+                self.send(
+                    messages.ResultsTaken(
+                        self.id, message.attempt, message.vertex, message.subtask, len(message.body), message.printed
+                    )
+                )
+            case messages.Ended():
+                self.ended = message
+
+    def results(self):
+        self.wait()
+        return iter(self.batches)
+
+    def wait(self, *args, **kwargs):
+        if self.ended.outcome == "failed":
+            raise JobError(self.ended.error)
+
+    def cancel(self):
+        pass
