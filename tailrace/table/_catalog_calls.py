@@ -10,6 +10,7 @@ from tailrace.jobmanager.statements.objects import existing
 from tailrace.table import _syntax
 from tailrace.table._syntax import node, token, words
 from tailrace.table.table_descriptor import TableDescriptor, definition_of
+from tailrace.table.udf import wrapped
 
 
 class CatalogCalls:
@@ -33,6 +34,22 @@ class CatalogCalls:
 
     def drop_temporary_view(self, view_path: str) -> bool:
         return self._drop("VIEW", view_path, True, True)
+
+    def create_temporary_function(self, path: str, function: object) -> None:
+        self._session.catalog.add_function(_syntax.path(path), wrapped(function).declaration, "temporary")
+
+    def create_temporary_system_function(self, name: str, function: object) -> None:
+        """It belongs to no database, and hides a built-in function of its name."""
+        self._session.catalog.add_function(_syntax.path(name), wrapped(function).declaration, "system")
+
+    def drop_function(self, path: str) -> bool:
+        return self._session.catalog.drop_function(_syntax.path(path), "permanent")
+
+    def drop_temporary_function(self, path: str) -> bool:
+        return self._session.catalog.drop_function(_syntax.path(path), "temporary")
+
+    def drop_temporary_system_function(self, name: str) -> bool:
+        return self._session.catalog.drop_function(_syntax.path(name), "system")
 
     def list_catalogs(self) -> list[str]:
         return self._show("CATALOGS")

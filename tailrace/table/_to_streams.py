@@ -55,13 +55,13 @@ def records_of(
     # Only a Row has a kind, so each record travels as one.
     parts = type_info.get_field_types() if isinstance(type_info, CompositeTypeInfo) else [type_info]
     rows = _stream(env, session, query, fields, Types.ROW(parts), ChangelogMode.ALL)
-    make = getattr(type_info, "cls", Row if isinstance(type_info, RowTypeInfo) else None)
+    make = Row(*type_info.get_field_names()) if isinstance(type_info, RowTypeInfo) else getattr(type_info, "cls", None)
     composite, adding = isinstance(type_info, CompositeTypeInfo), (RowKind.INSERT, RowKind.UPDATE_AFTER)
 
     def flag(row: Row) -> tuple[bool, Any]:
         return row.get_row_kind() in adding, make(*row) if make else tuple(row) if composite else row[0]
 
-    return rows.map(flag, Types.TUPLE([Types.BOOLEAN(), type_info]))
+    return _on_demand(rows.map(flag, Types.TUPLE([Types.BOOLEAN(), type_info])))
 
 
 def _stream(
@@ -97,7 +97,13 @@ def _stream(
         wants_before=not upserts,
     )
     # The table may send -U rows all the same: those of a changelog source, or those that another reader wants.
-    return stream.filter(_is_upsert) if upserts else stream
+    return _on_demand(stream.filter(_is_upsert)) if upserts else stream
+
+
+def _on_demand(stream: DataStream) -> DataStream:
+    """A user's step runs even if nothing reads it. Ours must not, as the table may never end."""
+    stream._env._program._unread.pop(stream._outlets[0].step, None)
+    return stream
 
 
 def _is_upsert(row: Row) -> bool:

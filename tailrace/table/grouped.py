@@ -2,13 +2,18 @@
 
 from __future__ import annotations
 
+import copy
 from collections.abc import Sequence
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, Any
 
 from tailrace.common import datatypes as t
+from tailrace.common.plan.node import Node
+from tailrace.jobmanager.binder import Binder
 from tailrace.jobmanager.binder.batch_windows import rewritten
+from tailrace.jobmanager.binder.function_calls import parts_of
 from tailrace.jobmanager.binder.grouping import aggregate_calls
 from tailrace.jobmanager.sql import Syntax
+from tailrace.table import row_based
 from tailrace.table._selection import WINDOW_PARTS, Item, expressions_of, items_of, spread, unaliased
 from tailrace.table._summary import summary
 from tailrace.table._syntax import called, column, literal_syntax, node, refusal
@@ -23,9 +28,36 @@ class GroupedTable:
     def __init__(self, table: Table, keys: Sequence[Syntax]) -> None:
         self._table = table
         self._keys = {_key_name(key): unaliased(key) for key in keys}
+        self._results: dict[str, Syntax] = {}
 
     def select(self, *fields: Expression) -> Table:
-        return self._table._select(self._items(fields), group_by=list(self._keys.values()))
+        items, rows = self._items(fields), self._table._scope()
+        table = self._table._select(items, group_by=list(self._keys.values()))
+        # A group has a row, so Flink's Table API declares these NOT NULL where their argument is.
+        filled = [
+            field
+            for field, (_, value) in zip(table._node.fields, items, strict=True)
+            if self._keys and value.kind == "call" and parts_of(value).name in ("SUM", "MIN", "MAX", "AVG")
+            if not rows.bind(parts_of(value).args[0]).type.nullable
+        ]
+        return table._with_nullable(filled, False)
+
+    def aggregate(self, func: Any) -> AggregatedTable:
+        """The function's results become columns beside the keys, for the `select` that must follow."""
+        grouped, table = copy.copy(self), self._table
+        binder = table._env._session.binder()
+        grouped._results = row_based.aggregate_columns(binder, table._node, table._call(func), self._unseen())
+        return AggregatedTable(grouped)
+
+    def flat_aggregate(self, func: Any) -> FlatAggregateTable:
+        def build(binder: Binder, source: Node, call: object) -> Node:
+            return row_based.flat_aggregate(binder, source, self._keys, call)
+
+        return FlatAggregateTable(self._table._by_rows(build, func))
+
+    def _unseen(self) -> list[str]:
+        """The columns that a function of whole rows does not get."""
+        return []
 
     def _items(self, fields: Sequence[Expression]) -> list[Item]:
         rows = self._table._scope()
@@ -38,7 +70,7 @@ class GroupedTable:
         return [Item(name, rewritten(value, outside_aggregates)) for name, value in items]
 
     def _known(self, syntax: Syntax) -> Syntax | None:
-        return self._keys.get(summary(syntax)) if syntax.kind == "column" else None
+        return (self._keys | self._results).get(summary(syntax)) if syntax.kind == "column" else None
 
 
 class WindowGroupedTable(GroupedTable):
@@ -55,6 +87,12 @@ class WindowGroupedTable(GroupedTable):
         bounds = (field for field in table._node.fields if field.window and field.window.part != "time")
         rowtimes = (field for field in table._node.fields if field.time == "ROWTIME")
         return table._with_nullable([*bounds, *rowtimes])  # As Flink's Table API declares them.
+
+    def flat_aggregate(self, func: Any) -> FlatAggregateTable:
+        raise refusal("`flat_aggregate` is not supported on a window.")
+
+    def _unseen(self) -> list[str]:
+        return [summary(self._window._arguments()[0])]
 
     def _known(self, syntax: Syntax) -> Syntax | None:
         if syntax.kind not in WINDOW_PARTS:
@@ -83,6 +121,24 @@ class WindowGroupedTable(GroupedTable):
         )
         count = Expression(column("$rows"))
         return numbered.where((count >= size) & ((count - size) % step == 0)).drop_columns(count)
+
+
+class AggregatedTable:
+    def __init__(self, grouped: GroupedTable) -> None:
+        self._grouped = grouped
+
+    def select(self, *fields: Expression) -> Table:
+        every = [*map(column, self._grouped._keys | self._grouped._results)]
+        chosen = (each for field in expressions_of(fields) for each in (every if field.kind == "star" else [field]))
+        return self._grouped.select(*map(Expression, chosen))
+
+
+class FlatAggregateTable:
+    def __init__(self, table: Table) -> None:
+        self._table = table
+
+    def select(self, *fields: Expression) -> Table:
+        return self._table.select(*fields)
 
 
 class GroupWindowedTable:

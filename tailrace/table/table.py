@@ -3,8 +3,8 @@ from __future__ import annotations
 import dataclasses
 import functools
 import itertools
-from collections.abc import Collection, Sequence
-from typing import TYPE_CHECKING
+from collections.abc import Callable, Collection, Sequence
+from typing import TYPE_CHECKING, Any
 
 from msgspec.structs import replace
 
@@ -14,17 +14,33 @@ from tailrace.jobmanager.binder import Scope
 from tailrace.jobmanager.binder.catalog import TableDefinition
 from tailrace.jobmanager.binder.where import apply_filter
 from tailrace.jobmanager.sql import Syntax
+from tailrace.table import row_based
 from tailrace.table._results import Runnable
 from tailrace.table._selection import Item, check_unique, expressions_of, items_of, position_of, spread, unaliased
 from tailrace.table._syntax import called, node, refusal, words
 from tailrace.table.expression import Expression, name_of
-from tailrace.table.grouped import GroupedTable, GroupWindowedTable, OverWindowedTable, WindowGroupedTable
+from tailrace.table.grouped import (
+    AggregatedTable,
+    FlatAggregateTable,
+    GroupedTable,
+    GroupWindowedTable,
+    OverWindowedTable,
+    WindowGroupedTable,
+)
 from tailrace.table.window import GroupWindow, OverWindow, sort_key
 
 if TYPE_CHECKING:
     from tailrace.table.table_environment import TableEnvironment
 
-__all__ = ["GroupWindowedTable", "GroupedTable", "OverWindowedTable", "Table", "WindowGroupedTable"]
+__all__ = [
+    "AggregatedTable",
+    "FlatAggregateTable",
+    "GroupWindowedTable",
+    "GroupedTable",
+    "OverWindowedTable",
+    "Table",
+    "WindowGroupedTable",
+]
 
 _view_numbers = itertools.count()
 
@@ -73,7 +89,7 @@ class Table(Runnable):
     def filter(self, predicate: Expression) -> Table:
         rows = self._scope()
         apply_filter(rows, self._value(predicate), "WHERE")
-        return Table(self._env, pick(rows.node, range(len(self._node.fields))))
+        return Table(self._env, pick(rows.node, range(len(self._node.fields))), self._declared)
 
     where = filter
 
@@ -122,6 +138,26 @@ class Table(Runnable):
     def full_outer_join(self, right: Table, join_predicate: Expression) -> Table:
         return self._join("FULL", right, join_predicate)
 
+    def join_lateral(self, table_function_call: Any, join_predicate: Expression | None = None) -> Table:
+        """Each row with each row that a table function gives for it."""
+        return self._by_rows(row_based.join_lateral, table_function_call, _condition(join_predicate), False)
+
+    def left_outer_join_lateral(self, table_function_call: Any, join_predicate: Expression | None = None) -> Table:
+        return self._by_rows(row_based.join_lateral, table_function_call, _condition(join_predicate), True)
+
+    def map(self, func: Any) -> Table:
+        """Like the next three, it takes a call of a user's function, or the function, which then gets whole rows."""
+        return self._by_rows(row_based.map_rows, func)
+
+    def flat_map(self, func: Any) -> Table:
+        return self._by_rows(row_based.flat_map_rows, func)
+
+    def aggregate(self, func: Any) -> AggregatedTable:
+        return self.group_by().aggregate(func)
+
+    def flat_aggregate(self, func: Any) -> FlatAggregateTable:
+        return self.group_by().flat_aggregate(func)
+
     def union(self, right: Table) -> Table:
         return self._combined("UNION", "DISTINCT", right)
 
@@ -141,9 +177,9 @@ class Table(Runnable):
         return self._combined("EXCEPT", "ALL", right)
 
     def order_by(self, *fields: Expression) -> Table:
-        """On a stream, by a time attribute, or by anything if `fetch` follows."""
-        table = Table(self._env, self._node)
-        table._order = node("order_by", *map(sort_key, map(unaliased, spread(self._scope(), expressions_of(fields)))))
+        """On a stream, by a time attribute, or by anything if `fetch` follows. Unlike in SQL, NULL is the greatest."""
+        table, keys = Table(self._env, self._node), spread(self._scope(), expressions_of(fields))
+        table._order = node("order_by", *(sort_key(unaliased(key), nulls_greatest=True) for key in keys))
         table._node = table._ordered(None)
         return table
 
@@ -180,6 +216,12 @@ class Table(Runnable):
     def _value(self, expression: Expression) -> Syntax:
         return unaliased(spread(self._scope(), expressions_of([expression]))[0])
 
+    def _call(self, func: Any) -> Any:
+        return Expression(spread(self._scope(), [func.syntax])[0]) if isinstance(func, Expression) else func
+
+    def _by_rows(self, build: Callable[..., Node], func: Any, *details: object) -> Table:
+        return Table(self._env, build(self._env._session.binder(), self._node, self._call(func), *details))
+
     def _query(self, syntax: Syntax) -> Table:
         return Table(self._env, self._env._session.binder().query(syntax))
 
@@ -210,15 +252,14 @@ class Table(Runnable):
         check_unique(names)
         return Table(self._env, project(self._node, self._node.columns(), names))
 
-    def _with_nullable(self, chosen: Collection[Field]) -> Table:
-        fields = (replace(each, type=each.type.or_null()) if each in chosen else each for each in self._node.fields)
+    def _with_nullable(self, chosen: Collection[Field], nullable: bool = True) -> Table:
+        fields = (
+            replace(each, type=each.type.or_null(nullable)) if each in chosen else each for each in self._node.fields
+        )
         return Table(self._env, dataclasses.replace(self._node, fields=tuple(fields)))
 
     def _join(self, kind: str, right: Table, condition: Expression | None) -> Table:
-        return self._joined(kind, self._env._own(right)._relation(), condition)
-
-    def _joined(self, kind: str, relation: Syntax, condition: Expression | None) -> Table:
-        on = node("true") if condition is None else unaliased(expressions_of([condition])[0])
+        relation, on = self._env._own(right)._relation(), _condition(condition)
         return self._from(node("join", self._relation(), words(f"{kind} JOIN"), relation, on))
 
     def _combined(self, operator: str, quantifier: str, right: Table) -> Table:
@@ -235,3 +276,7 @@ class Table(Runnable):
     def _passed_to(self, function: str, arguments: Sequence[Expression]) -> Table:
         rows = node("scalar_query", node("planned", self._node))
         return self._from(node("table_function", called(function, rows, *expressions_of(arguments))))
+
+
+def _condition(predicate: Expression | None) -> Syntax:
+    return node("true") if predicate is None else unaliased(expressions_of([predicate])[0])

@@ -35,8 +35,11 @@ class TableResult:
         return CloseableIterator(itertools.chain.from_iterable(rows), self._outcome.job)
 
     def print(self) -> None:
-        """Print the changelog as a table, as it comes."""
-        print_table(self._outcome, self._config, sys.stdout)
+        """Print the changelog as a table, as it comes. As in Flink, an INSERT ends and prints -1 for each table."""
+        if self._outcome.job and not self._outcome.is_query:
+            print(*next(self.collect()), sep=", ", flush=True)
+        else:
+            print_table(self._outcome, self._config, sys.stdout)
 
     def get_job_client(self) -> JobClient | None:
         """None for a statement that starts no job."""

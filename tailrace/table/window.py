@@ -110,10 +110,10 @@ class Over:
         return OverWindow().order_by(order_by)
 
 
-def sort_key(syntax: Syntax) -> Syntax:
-    if syntax.kind in ("asc", "desc"):
-        return node("sort_key", syntax.children[0], words(syntax.kind), None)
-    return node("sort_key", syntax, None, None)
+def sort_key(syntax: Syntax, nulls_greatest: bool = False) -> Syntax:
+    value, direction = (syntax.children[0], syntax.kind) if syntax.kind in ("asc", "desc") else (syntax, "asc")
+    nulls = words("NULLS LAST" if direction == "asc" else "NULLS FIRST") if nulls_greatest else None
+    return node("sort_key", value, words(direction), nulls)
 
 
 def _bound(length: Syntax, side: str) -> Syntax:
