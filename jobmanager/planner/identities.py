@@ -52,7 +52,8 @@ def lineages(nodes: Sequence[Node]) -> dict[Node, Lineage]:
             origin = _hash(type(op).__name__, op.uid or op.number)
             known[node] = Lineage(origin, frozenset(), [_hash(origin, column) for column in range(len(node.fields))])
         elif isinstance(op, Write):
-            known[node] = Lineage(_hash("Write", op.table.name), frozenset(), [])
+            origin = _hash("Write", op.table.name)
+            known[node] = Lineage(origin, frozenset(), [_hash(origin, name) for name in node.names])
         else:
             cut = [op.narrow(node, {column}) for column in range(len(node.fields))]
             columns = [
