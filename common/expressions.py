@@ -11,6 +11,7 @@ from msgspec.structs import replace
 
 from tailrace.common import datatypes as t
 from tailrace.common.datatypes import DataType, Kind
+from tailrace.common.udf.declaration import UserFunction
 
 
 class _Node(msgspec.Struct, frozen=True, cache_hash=True, tag=True, tag_field="node", array_like=True):
@@ -44,6 +45,8 @@ class Call(_Node, frozen=True):
     args: tuple[Expr, ...]
     type: DataType
     overload: str
+    function: UserFunction | None = None
+    """Set if it is a user's function, which only a worker may run."""
 
 
 class Outer(_Node, frozen=True):

@@ -77,7 +77,8 @@ def folded(expression: Expr, config: Config) -> Expr:
         if not isinstance(node, Call):
             return isinstance(node, Literal)
         if node not in constant:
-            constant[node] = entry_of(node).deterministic and all([is_constant(arg) for arg in node.args])  # noqa: C419
+            foldable = not node.function and entry_of(node).deterministic
+            constant[node] = foldable and all([is_constant(arg) for arg in node.args])  # noqa: C419
         return constant[node]
 
     def fold(node: Expr) -> Expr | None:

@@ -24,6 +24,7 @@ from tailrace.common.datatypes import DataType, Kind
 from tailrace.common.errors import DataError
 from tailrace.common.expressions import Call, Column, Expr, Literal
 from tailrace.common.functions.registry import entry_of, is_deterministic
+from tailrace.common.functions.user_calls import user_call
 from tailrace.common.rendering import render
 from tailrace.common.zones import Zone
 
@@ -90,9 +91,11 @@ class Program:
             if computed_under is None or computed_under is guard:
                 self._guard_uses += computed_under is not None
                 return column
-        entry, uses_before = entry_of(node), self._guard_uses
-        args = [] if entry.lazy else [self.compile(arg, guard) for arg in node.args]
-        result = entry.implement(Invocation(self, node, guard), *args)
+        uses_before = self._guard_uses
+        lazy = not node.function and entry_of(node).lazy
+        args = [] if lazy else [self.compile(arg, guard) for arg in node.args]
+        implement = user_call if node.function else entry_of(node).implement
+        result = implement(Invocation(self, node, guard), *args)
         column = self.pin(result if result.meta.is_column() else result.cast(physical.dtype(node.type)))
         if is_deterministic(node):
             self._compiled[node] = (column, guard if self._guard_uses > uses_before else None)

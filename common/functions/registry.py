@@ -72,4 +72,4 @@ def entry_of(call: Call) -> Function:
 
 
 def is_deterministic(*expressions: Expr) -> bool:
-    return all(entry_of(node).deterministic for node in walk(*expressions) if isinstance(node, Call))
+    return all((node.function or entry_of(node)).deterministic for node in walk(*expressions) if isinstance(node, Call))

@@ -14,6 +14,7 @@ from tailrace.common.expressions import TRUE, Expr, columns_in
 from tailrace.common.plan.node import Field, Kept, Narrowed, Node, Op, Time, Traits, Window, WindowColumn
 from tailrace.common.plan.rowwise import select_list
 from tailrace.common.rendering import render, render_duration
+from tailrace.common.udf.declaration import UserFunction
 
 
 class Accumulation(msgspec.Struct, frozen=True):
@@ -24,11 +25,13 @@ class Accumulation(msgspec.Struct, frozen=True):
     args: tuple[Expr, ...]
     condition: Expr = TRUE
     distinct: bool = False
+    function: UserFunction | None = None
 
     def describe(self, names: Sequence[str]) -> str:
         args = ", ".join(render(arg, names) for arg in self.args) or "*"
         condition = "" if self.condition == TRUE else f" FILTER {render(self.condition, names)}"
-        return f"{self.accumulator.upper()}({'DISTINCT ' * self.distinct}{args}){condition}"
+        name = self.function.name if self.function else self.accumulator.upper()
+        return f"{name}({'DISTINCT ' * self.distinct}{args}){condition}"
 
 
 class Aggregation(msgspec.Struct, frozen=True):

@@ -54,7 +54,7 @@ class AggregationBuilder:
             accumulator: str, result: DataType, *fed: Expr, distinct: bool | None = None, where: Expr = TRUE
         ) -> Expr:
             once = asks_distinct if distinct is None else distinct
-            accumulation = Accumulation(accumulator, result, fed, conjunction([condition, where]), once)
+            accumulation = Accumulation(accumulator, result, fed, conjunction([condition, where]), once, own)
             return Column(self._accumulations.setdefault(accumulation, len(self._accumulations)), result)
 
         with located(syntax.at):

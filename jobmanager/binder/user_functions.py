@@ -12,12 +12,11 @@ from msgspec.structs import replace
 
 from tailrace.common.coercion import assignable
 from tailrace.common.config import RUNTIME_MODE, Config
-from tailrace.common.expressions import Expr
-from tailrace.common.functions import call, cast
+from tailrace.common.expressions import Call, Expr
+from tailrace.common.functions import cast
 from tailrace.common.functions.aggregates import AGGREGATES, AggregateFunction, Keep
 from tailrace.common.functions.registry import FUNCTIONS
 from tailrace.common.functions.signatures import Signature
-from tailrace.common.functions.user_calls import USER_CALL
 from tailrace.common.plan.aggregation import GroupAggregate, WindowAggregate
 from tailrace.common.plan.node import Node
 from tailrace.common.plan.unnest import unnest
@@ -89,12 +88,12 @@ def bind_call(scope: Scope, syntax: Syntax, function: UserFunction, role: str = 
     if (signature := _signature(function, args)) is None:
         given = ", ".join(str(arg.type.bare()) for arg in args)
         raise syntax.error(f"`{function.name}` cannot take ({given}).", f"Use it as {_usage(function)}.")
-    return call(USER_CALL, *function.leading(list(map(cast, args, signature.params))))
+    return Call(f"`{function.name}`", tuple(map(cast, args, signature.params)), function.result, "", function)
 
 
 def as_aggregate(function: UserFunction) -> AggregateFunction:
     def formula(keep: Keep, *args: Expr) -> Expr:
-        return keep("python", function.result, *function.leading(args))
+        return keep("python", function.result, *args)
 
     return AggregateFunction(function.name, _usage(function), lambda args: _signature(function, args), "", formula, {})
 

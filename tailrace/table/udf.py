@@ -79,6 +79,9 @@ class UserDefinedFunctionWrapper:
         self._func = func
         self._name: str = name or getattr(func, "__name__", type(func).__name__)
         self._func_type = func_type
+        self._deterministic = (
+            func.is_deterministic() if isinstance(func, UserDefinedFunction) else deterministic is not False
+        )
         self._params = None if input_types is None else tuple(_types(input_types))
         self._result = result or self._own_result()
         self.alias_names: tuple[str, ...] = ()
@@ -103,7 +106,7 @@ class UserDefinedFunctionWrapper:
             result = t.array(result if result.kind is Kind.ROW else t.row(["f0"], [result]))
         if "aggregate" in self._role:
             result = result.or_null()  # A group may have no rows.
-        return UserFunction(self._name, self._role, code, result, self._func_type, self._params)
+        return UserFunction(self._name, self._role, code, result, self._func_type, self._deterministic, self._params)
 
     def call_with(self, args: Iterable[Any], row_names: Iterable[str] | None = None) -> Expression:
         """With `row_names`, the function gets the arguments as one row."""

@@ -17,7 +17,7 @@ from tailrace.common.jobgraph import Edge
 from tailrace.common.plan.aggregation import Aggregation
 from tailrace.taskmanager.accumulators.base import FACTORIES, Accumulator
 from tailrace.taskmanager.accumulators.distinct import Distinct
-from tailrace.taskmanager.accumulators.user_functions import USER_ACCUMULATORS, UserAccumulator
+from tailrace.taskmanager.accumulators.user_functions import UserAccumulator
 from tailrace.taskmanager.state import Part, Slots
 
 
@@ -40,7 +40,7 @@ class Aggregator:
         self._parts: list[Part] = []
         shared: dict[object, dict[_Feed, list[Accumulator]]] = {}
         for index, spec in enumerate(aggregation.accumulations):
-            if spec.accumulator in USER_ACCUMULATORS:
+            if spec.function:
                 accumulator: Accumulator = UserAccumulator(spec, source.changing, config)
             else:
                 accumulator = FACTORIES[spec.accumulator](spec, source.changing)

@@ -18,7 +18,6 @@ from tailrace.common.config import Config
 from tailrace.common.datatypes import INTEGERS
 from tailrace.common.plan.aggregation import Accumulation
 from tailrace.common.row import Row, make_row
-from tailrace.common.udf.declaration import UserFunction
 from tailrace.common.udf.functions import AggregateFunction, defines, result_method
 from tailrace.common.udf.results import rows_of
 from tailrace.common.udf.running import Running
@@ -27,9 +26,6 @@ from tailrace.common.udf.views import ListView
 from tailrace.common.user_code import FAILURES, UserCodeError, dumps, user_error
 from tailrace.common.values import from_python, to_python
 from tailrace.taskmanager.accumulators.base import Accumulator
-
-USER_ACCUMULATORS = ("python", "python_merging", "python_final")
-"""The second will be merged with others. Of the third, only the last result counts."""
 
 
 @dataclass(slots=True)
@@ -41,14 +37,18 @@ class _Group:
 
 
 class UserAccumulator(Accumulator):
-    """Where the function cannot retract or merge as it would have to, or takes whole columns, its rows are kept."""
+    """Where the function cannot retract or merge as it would have to, or takes whole columns, its rows are kept.
+
+    As "python_merging" it will be merged with others. As "python_final", only its last result counts.
+    """
 
     skips_nulls = False
     keeps_order = True
 
     def __init__(self, spec: Accumulation, retracting: bool, config: Config) -> None:
-        self._types = [arg.type for arg in spec.args[1:]]
-        self._running = Running(UserFunction.of(spec.args[0]), self._types, config)
+        assert spec.function
+        self._types = [arg.type for arg in spec.args]
+        self._running = Running(spec.function, self._types, config)
         self._function = self._running.function
         self._takes_columns = self._function.func_type != "general"
         self._needs = ["retract"] * retracting + ["merge"] * (spec.accumulator == "python_merging")
@@ -118,7 +118,7 @@ class UserAccumulator(Accumulator):
         return value
 
     def _rows(self, slots: Ints, args: Sequence[pl.Series], weights: Smalls) -> Iterable[tuple[int, Any, int]]:
-        fields = list(map(to_python, args[1:], self._types)) if self._takes_columns else self._running.values(args[1:])
+        fields = list(map(to_python, args, self._types)) if self._takes_columns else self._running.values(args)
         records = zip(*fields, strict=True) if fields else itertools.repeat((), len(slots))
         return zip(slots.tolist(), records, weights.tolist(), strict=True)
 

@@ -10,6 +10,7 @@ import numpy as np
 
 from tailrace.common.batch import BATCH_ROWS, END_OF_TIME, START_OF_TIME, Batch
 from tailrace.common.checkpoints.metadata import TaskState
+from tailrace.common.udf.running import Host
 from tailrace.taskmanager import operators
 from tailrace.taskmanager.elements import Barrier, Element, EndOfInput, Idle, Watermark
 from tailrace.taskmanager.exchange.channels import Inbox
@@ -21,7 +22,9 @@ from tailrace.taskmanager.watermarks import WatermarkValve
 class OperatorTask(Task):
     def __init__(self, context: Context, on_barrier: Callable[[Task, Barrier], None]) -> None:
         super().__init__(context, on_barrier)
-        self.operator = operators.build(context)
+        self._functions = Host(context.subtask)
+        with self._functions.adopting():
+            self.operator = operators.build(context)
         self._inboxes: list[Inbox] = []
         self._valve = WatermarkValve(0)
         self._output: Iterator[Element] | None = None
@@ -121,4 +124,5 @@ class OperatorTask(Task):
                 yield from self.operator.on_watermark(time_ms)
             if isinstance(merged, EndOfInput):
                 self.operator.close()
+                self._functions.close()
             yield Watermark(self.operator.output_watermark(merged.time_ms)) if isinstance(merged, Watermark) else merged

@@ -12,7 +12,7 @@ import pytest
 from tailrace.common import Row
 from tailrace.common.errors import DataError, SqlError
 from tailrace.table.udf import ScalarFunction, udf, udtf
-from tests.support.simulation import Feed, changelog
+from tests.support.simulation import Feed, Simulation, changelog
 
 ROWS = [(4, "a b"), (0, ""), (None, None), (2, "c")]
 
@@ -30,7 +30,9 @@ def values(expression, **options):
     [
         ("SELECT CASE WHEN n <> 0 THEN share(n) ELSE -1 END FROM t", [2, -1, -1, 4]),
         ("SELECT share(n) FROM t WHERE n > 0", [2, 4]),
-        ("SELECT n FROM t WHERE n IS NOT NULL AND n > 0 AND share(n) > 2", [2]),
+        ("SELECT n FROM t WHERE n > 0 AND share(n) > 2", [2]),
+        ("SELECT n FROM (SELECT * FROM t WHERE n > 0) WHERE share(n) > 2", [2]),
+        ("SELECT a.n FROM (SELECT * FROM t WHERE n > 0) a JOIN t b ON share(a.n) = b.n AND b.n > 2", [2]),
         ("SELECT share(0) FROM t WHERE n > 100", []),
         ("SELECT COALESCE(n + 1, share(1)) FROM t", [5, 1, 8, 3]),
     ],
@@ -135,6 +137,24 @@ def test_job_parameters_and_asynchronous_functions(register):
         values("greeting()", config={"pipeline.global-job-parameters": "a:http://x, b:'1,2'"}) == ["http://x|1,2|?"] * 4
     )
     assert values("slowly(n)") == [4, 0, None, 2]
+
+
+def test_a_function_is_closed_and_its_metrics_are_counted(register):
+    class Counted(ScalarFunction):
+        def open(self, function_context):
+            self.metrics = function_context.get_metric_group()
+
+        def eval(self, n) -> int | None:
+            self.metrics.counter("calls").inc()
+            return n
+
+        def close(self):
+            self.metrics.counter("closes").inc()
+
+    register(f=udf(Counted()))
+    simulation = Simulation("SELECT f(n), f(n) + 1 FROM t", {"t": Feed("n INT, s STRING", ROWS)})
+    simulation.run()
+    assert sorted(simulation.counters().values()) == [1, 4]
 
 
 def test_table_functions(register):
