@@ -63,12 +63,13 @@ class Dataflow:
                 self.tasks.append(self.sources[number])
 
     def start(self, splits: Mapping[int, Sequence[Any]]) -> None:
-        subtask = self._deploy.subtask
+        """A source that was restored has its splits from the checkpoint, and takes none of these."""
+        subtask, restore = self._deploy.subtask, self._deploy.restore
         for number, task in self.operators.items():
             if subtask >= self._width(number):
                 task.emit(EndOfInput())
         for number, source in self.sources.items():
-            source.start(splits.get(number, ()))
+            source.start(() if restore and restore.vertices[number] else splits.get(number, ()))
             self._pace_groups[source.context.vertex.pace_group].append(source)
 
     def run_round(self) -> int:
