@@ -130,7 +130,8 @@ class Ended(Message, frozen=True):
     error: str
     summary: Summary
     resume_from: str = ""
-    awaits_forget: bool = False
+    litter: str = ""
+    """A folder of checkpoints that waits for `Forget`."""
 
 
 class Forgotten(Message, frozen=True):

@@ -2,7 +2,9 @@
 
 from __future__ import annotations
 
+import ctypes
 import os
+import signal
 import subprocess
 import sys
 import threading
@@ -13,6 +15,7 @@ from pathlib import Path
 import psutil
 
 FROZEN_AFTER_S = 3.0
+_PR_SET_PDEATHSIG = 1
 
 
 def spawn(module: str, *args: str, environment: Mapping[str, str]) -> subprocess.Popen[bytes]:
@@ -37,6 +40,8 @@ def spawn(module: str, *args: str, environment: Mapping[str, str]) -> subprocess
 
 def when_parent_ends(action: Callable[[], object]) -> None:
     """Run `action` on another thread once the parent has closed our standard input, as its death does."""
+    if sys.platform == "linux":  # A process that is stopped would never notice, unless that death wakes it.
+        ctypes.CDLL(None).prctl(_PR_SET_PDEATHSIG, int(signal.SIGCONT))
     lifeline = os.dup(0)
     os.dup2(os.open(os.devnull, os.O_RDONLY), 0)
 
@@ -52,6 +57,7 @@ def end(children: list[subprocess.Popen[bytes]], grace_s: float) -> None:
     for child in children:
         assert child.stdin is not None
         child.stdin.close()
+        child.send_signal(signal.SIGCONT)
     for child in children:
         try:
             child.wait(grace_s)

@@ -77,7 +77,7 @@ class Server:
             if not isinstance(order, Send):
                 self._disk.submit(_write, self._stores[order.job], order)
                 continue
-            if isinstance(order.message, messages.Ended) and not order.message.awaits_forget:
+            if isinstance(order.message, messages.Ended) and not order.message.litter:
                 self._stores.pop(order.message.job).close()
             self._socket.send_multipart([order.to, messages.encode(order.message)])
 

@@ -63,6 +63,7 @@ class Execution:
         self._deployed: set[int] = set()
         self._splits: dict[int, list[Any]] = {}
         self._stop: _Stop | None = None
+        self._broken = False
         self._next_graph = graph
         self._restart_delay_ms: int | None = None
         self._release_deadline_ms = END_OF_TIME
@@ -71,6 +72,7 @@ class Execution:
 
     def deploy(self, workers: Sequence[Worker]) -> list[Order]:
         self.phase, self.workers, self._deployed, self._metrics = Phase.DEPLOYING, dict(enumerate(workers)), set(), []
+        self._broken = False
         checkpoints, addresses = self._checkpoints, [worker.address for worker in workers]
         sweep = checkpoints.stored_pending() if self._resumed or self.attempt else None
         order = messages.Deploy(
@@ -142,7 +144,7 @@ class Execution:
             self._stop = _Stop("finished")
         if self._stop:
             # The store's answer decides which checkpoint counts. And only a failure cuts a commit short.
-            busy = checkpoints.uses_store or (checkpoints.step is Step.COMMITTING and self._stop.reason != "failed")
+            busy = checkpoints.uses_store or (checkpoints.step is Step.COMMITTING and not self._broken)
             return [] if busy and self.phase is Phase.RUNNING else self._release(self._stop, now_ms)
         if self.phase is not Phase.RUNNING:
             return []
@@ -168,6 +170,7 @@ class Execution:
         )
 
     def _end_attempt(self, stop: _Stop) -> None:
+        self._broken = True
         if self.phase is not Phase.RELEASING and (self._stop is None or self._checkpoints.step is Step.COMMITTING):
             self._stop = stop if self._stop is None or self._stop.reason == "failed" else stop._replace(fault="final")
 
@@ -304,13 +307,8 @@ class Execution:
         summary = summarise(self.graph, self._checkpoints.restore, self._metrics)
         resumable = self._is_resumable(stop)
         litter = not resumable and stop.reason != "taken over" and self._checkpoints.has_touched_disk
-        return [
-            *orders,
-            Send(
-                self.client,
-                messages.Ended(self.job, outcome, stop.cause, summary, self._folder if resumable else "", litter),
-            ),
-        ]
+        ended = messages.Ended(self.job, outcome, stop.cause, summary, self._folder * resumable, self._folder * litter)
+        return [*orders, Send(self.client, ended)]
 
     def _to_all(self, message: messages.Message) -> list[Order]:
         return [Send(worker.peer, message) for worker in self.workers.values()]

@@ -6,6 +6,7 @@ import atexit
 import logging
 import os
 import queue
+import shutil
 import sys
 import threading
 import time
@@ -150,8 +151,8 @@ class Job:
             socket.send(messages.encode(request))
             while self.ended is None and (message := self._cluster.next_message(socket)):
                 self._receive(message)
-        if self.ended and self.ended.awaits_forget:
-            self._cluster.ask(messages.Forget(self.id))
+        if self.ended and self.ended.litter and not self._cluster.ask(messages.Forget(self.id)):
+            shutil.rmtree(self.ended.litter, ignore_errors=True)  # Left there, it would pass for an unfinished run.
 
     def _receive(self, message: messages.Message) -> None:
         match message:

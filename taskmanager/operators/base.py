@@ -13,12 +13,11 @@ from tailrace.common.config import Config
 from tailrace.common.connectors import Subtask
 from tailrace.common.datatypes import DataType
 from tailrace.common.jobgraph import Vertex
+from tailrace.common.messages import LATE_ROWS
 from tailrace.common.plan.node import Op
 from tailrace.taskmanager.elements import Element
 from tailrace.taskmanager.state import KeyedState
 from tailrace.taskmanager.state.expiring import ExpiringState
-
-LATE_ROWS = "late rows dropped"
 
 
 class State(Protocol):

@@ -1,6 +1,6 @@
 """Kills and freezes a job's own processes at random moments. Its files must equal those of an undisturbed run.
 
-TAILRACE_FAULTS sets the number of faults for each kind of job, and TAILRACE_SEED the seed.
+TAILRACE_FAULTS sets the number of faults, which the kinds of job share, and TAILRACE_SEED the seed.
 """
 
 import contextlib
@@ -15,11 +15,12 @@ from pathlib import Path
 import psutil
 import pytest
 
-from tests.support.commands import eventually, files_in, finish, start
+from tests.support.commands import ended, eventually, files_in, finish, start
 
-FAULTS = int(os.environ.get("TAILRACE_FAULTS", "2"))
+KINDS = ["window", "join", "top-n", "process-function"]
+FAULTS = -(-int(os.environ.get("TAILRACE_FAULTS", "4")) // len(KINDS))
 SEED = int(os.environ.get("TAILRACE_SEED", "1"))
-SECONDS_OF_INPUT = 1 + FAULTS * 0.6
+SECONDS_OF_INPUT = min(1 + FAULTS * 0.3, 3)
 PARTS = ["taskmanager.worker"] * 3 + ["taskmanager.supervisor", "jobmanager.server"]
 
 
@@ -49,32 +50,45 @@ def processes(client, part):
 def await_commit_in_flight():
     """Return the moment a checkpoint's entry is being written: its files are prepared, and not yet committed."""
     deadline = time.monotonic() + 0.3
-    while time.monotonic() < deadline and not any(Path(os.environ["XDG_STATE_HOME"]).glob("*/checkpoints/*/log/.*")):
-        pass
+    while time.monotonic() < deadline:
+        if any(Path(os.environ["XDG_STATE_HOME"]).glob("*/checkpoints/*/log/.*")):
+            return True
+    return False
 
 
-@pytest.mark.parametrize("kind", ["window", "join", "top-n", "process-function"])
-def test_files_are_exact_whatever_dies(kind, tmp_path, monkeypatch):
-    monkeypatch.setenv("XDG_STATE_HOME", str(tmp_path / "state"))
-    rng, disturbed, calm = random.Random(f"{SEED} {kind}"), tmp_path / "disturbed", tmp_path / "calm"
-    client, faults = run(kind, disturbed), []
-    while len(faults) < FAULTS and client.poll() is None:
-        known = committed(disturbed)
-        eventually(lambda known=known: committed(disturbed) - known or client.poll() is not None)
+def disturb(client, folder, rng, most):
+    """Each fault waits for new output, so that the job has recovered from the one before."""
+    faults = []
+    while len(faults) < most and client.poll() is None:
+        known = committed(folder)
+        eventually(lambda known=known: committed(folder) - known or client.poll() is not None)
         part, how = rng.choice(PARTS), rng.choice([signal.SIGKILL, signal.SIGKILL, signal.SIGSTOP])
         with contextlib.suppress(psutil.Error, IndexError):
             victim = rng.choice(processes(client, part))
-            await_commit_in_flight() if rng.random() < 0.5 else time.sleep(rng.random() * 0.1)
+            in_commit = await_commit_in_flight() if rng.random() < 0.5 else time.sleep(rng.random() * 0.1)
             victim.send_signal(how)
-            faults.append(f"{how.name} {part}")
+            faults.append(f"{how.name} {part}{' before a commit' if in_commit else ''}")
             if how == signal.SIGSTOP and rng.random() < 0.7:  # It wakes up before it is given up for dead.
                 time.sleep(rng.random() * 0.5)
                 victim.send_signal(signal.SIGCONT)
-    status, _, err = finish(client)
-    print(dict(Counter(faults)))
-    assert (status, len(faults)) == (0, FAULTS), err
+    return faults
 
-    assert finish(run(kind, calm, rate_factor=1000))[0] == 0
-    assert lines_in(disturbed) == lines_in(calm) != Counter()
-    assert not [name for name in files_in(disturbed) if "inprogress" in name]
-    assert files_in(tmp_path / "state/tailrace/checkpoints") == []
+
+@pytest.mark.parametrize("kind", KINDS)
+def test_files_are_exact_whatever_dies(kind, tmp_path, monkeypatch):
+    monkeypatch.setenv("XDG_STATE_HOME", str(tmp_path / "state"))
+    rng, faults = random.Random(f"{SEED} {kind}"), []
+    assert finish(run(kind, tmp_path / "calm", rate_factor=1000))[0] == 0
+    expected = lines_in(tmp_path / "calm")
+    assert expected
+    while len(faults) < FAULTS:
+        folder = tmp_path / f"after-{len(faults)}-faults"
+        with ended(run(kind, folder)) as client:
+            faults += disturb(client, folder, rng, FAULTS - len(faults))
+            status, _, err = finish(client)
+        assert status == 0, err
+        found = lines_in(folder)
+        assert (expected - found, found - expected) == ({}, {}), err
+        assert not [name for name in files_in(folder) if "inprogress" in name], err
+        assert files_in(tmp_path / "state/tailrace/checkpoints") == [], err
+    print(f"{kind}: {len(faults)} faults: {dict(Counter(faults))}")

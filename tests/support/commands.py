@@ -1,5 +1,6 @@
 """Running the `tailrace` command and Python programs as users do."""
 
+import contextlib
 import os
 import subprocess
 import sys
@@ -10,7 +11,7 @@ import psutil
 
 ROOT = Path(__file__).parents[2]
 TAILRACE = [sys.executable, "-m", "tailrace"]
-PATIENCE_S = 120
+PATIENCE_S = 60
 
 
 def start(command, folder):
@@ -31,6 +32,16 @@ def finish(process):
     finally:
         process.kill()
     return process.returncode, out, err
+
+
+@contextlib.contextmanager
+def ended(process):
+    """So that a test that fails leaves no job running."""
+    with process:
+        try:
+            yield process
+        finally:
+            process.kill()
 
 
 def eventually(condition):
