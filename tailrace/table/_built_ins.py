@@ -14,7 +14,7 @@ _Owner = TypeVar("_Owner", bound="BuiltIns")
 
 
 def help_of(function: str) -> str:
-    entries = [*FUNCTIONS.get(function, {}).values(), *filter(None, [AGGREGATES.get(function)])]
+    entries: list[Any] = [*FUNCTIONS.get(function, {}).values(), *filter(None, [AGGREGATES.get(function)])]
     return "\n".join(f"{entry.usage}: {entry.help}" for entry in entries)
 
 

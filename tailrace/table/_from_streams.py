@@ -12,7 +12,7 @@ from tailrace.common.errors import SqlError, located, suggest
 from tailrace.common.expressions import Expr, substitute
 from tailrace.common.functions import call, cast
 from tailrace.common.plan.node import Field, Node, Time
-from tailrace.common.plan.rowwise import Calc
+from tailrace.common.plan.rowwise import Calc, pick
 from tailrace.common.plan.table_api import AssignWatermarks
 from tailrace.common.streaming.columns import fields_for
 from tailrace.datastream import DataStream
@@ -52,10 +52,19 @@ def table_of(
     # Java's tuples and single values cannot hold null for a number, and Flink's schemas say so.
     plain = not isinstance(type_info, typeinfo.RowTypeInfo | typeinfo.ClassTypeInfo)
     shown = [Field(each.name, each.type.or_null(not (plain and each.type.kind in _PRIMITIVES))) for each in fields]
-    table = with_physical_columns(table, shown)
+    wanted = [each.name for each in with_physical_columns(table, shown).columns]
+    check_unique(wanted)
+    table = _with_all_fields(table, shown)
     rows = _declared(binder, stream, fields, table, changing=mode is not ChangelogMode.INSERT_ONLY)
-    upserts = mode is ChangelogMode.UPSERT
-    return tables._normalized(binder, "of the stream", table, rows, node("table")) if upserts else rows, table
+    if mode is ChangelogMode.UPSERT:
+        rows = tables._normalized(binder, "of the stream", table, rows, node("table"))
+    return (rows, table) if wanted == rows.names else (pick(rows, list(map(rows.names.index, wanted))), None)
+
+
+def _with_all_fields(table: TableDefinition, fields: Sequence[Field]) -> TableDefinition:
+    """A computed column may use a field that the schema leaves out."""
+    columns = {field.name: ColumnDefinition(field.name, field.type) for field in fields}
+    return dataclasses.replace(table, columns=tuple((columns | {each.name: each for each in table.columns}).values()))
 
 
 def _records(stream: DataStream, fields: Sequence[Field], time: DataType | None, changing: bool = False) -> Node:

@@ -22,6 +22,18 @@ from tailrace.table.expression import (
 )
 from tailrace.table.type_classes import DataType, sql_type_of
 
+# Without `json`, as in PyFlink: programs that import * also use the module of that name.
+__all__ = [
+    "CURRENT_RANGE", "CURRENT_ROW", "UNBOUNDED_RANGE", "UNBOUNDED_ROW", "and_", "array", "atan2", "call", "call_sql",
+    "coalesce", "col", "concat", "concat_ws", "convert_tz", "current_database", "current_date", "current_time",
+    "current_timestamp", "current_watermark", "date_format", "descriptor", "e", "from_unixtime", "if_then_else",
+    "json_array", "json_array_agg", "json_object", "json_object_agg", "json_string", "lag", "lead", "lit",
+    "local_time", "local_timestamp", "log", "map_", "map_from_arrays", "negative", "not_", "null_of", "or_", "pi",
+    "rand", "rand_integer", "range_", "row", "row_interval", "source_watermark", "temporal_overlaps",
+    "timestamp_diff", "to_date", "to_timestamp", "to_timestamp_ltz", "unix_timestamp", "uuid", "with_all_columns",
+    "with_columns", "without_columns",
+]  # fmt: skip
+
 UNBOUNDED_ROW = Expression(Syntax("unbounded", [], "UNBOUNDED_ROW"))
 UNBOUNDED_RANGE = Expression(Syntax("unbounded", [], "UNBOUNDED_RANGE"))
 CURRENT_ROW = Expression(Syntax("current_row", [], "CURRENT_ROW"))

@@ -2,12 +2,14 @@ from __future__ import annotations
 
 import itertools
 import sys
+from typing import Any
 
 from tailrace.client.printing import print_table
 from tailrace.client.session import Outcome
 from tailrace.common.config import Config
+from tailrace.common.datatypes import DataType, Kind
 from tailrace.common.job_client import JobClient
-from tailrace.common.row import Row
+from tailrace.common.row import Row, make_row
 from tailrace.common.values import to_rows
 from tailrace.datastream.results import CloseableIterator
 from tailrace.jobmanager.statements import DONE
@@ -32,7 +34,8 @@ class TableResult:
         """The changelog, as it comes."""
         types = [field.type for field in self._outcome.fields]
         rows = (to_rows(batch, types) for batch in self._outcome.batches())
-        return CloseableIterator(itertools.chain.from_iterable(rows), self._outcome.job)
+        flat = itertools.chain.from_iterable(rows)
+        return CloseableIterator(map(_unnamed, flat) if any(map(_holds_rows, types)) else flat, self._outcome.job)
 
     def print(self) -> None:
         """Print the changelog as a table, as it comes. As in Flink, an INSERT ends and prints -1 for each table."""
@@ -53,3 +56,16 @@ class TableResult:
 
     def get_table_schema(self) -> TableSchema:
         return TableSchema.of(self.get_resolved_schema())
+
+
+def _holds_rows(sql_type: DataType) -> bool:
+    return sql_type.kind is Kind.ROW or any(map(_holds_rows, sql_type.children))
+
+
+def _unnamed(value: Any) -> Any:
+    """PyFlink's `collect` gives no field names at any depth, and programs print and compare its Rows."""
+    if isinstance(value, Row):
+        return make_row(_unnamed(value._values), None, value.get_row_kind())
+    if isinstance(value, dict):
+        return {key: _unnamed(item) for key, item in value.items()}
+    return list(map(_unnamed, value)) if isinstance(value, list) else value
