@@ -17,6 +17,7 @@ from pathlib import Path
 
 PACKAGES = ("table", "datastream", "common")
 NOT_YET = "Not offered yet."
+INNER = "It is one of PyFlink's inner parts, which programs have no need of."
 REASONS = {  # The first pattern that is found in a dotted name gives its reason.
     r"^datastream\.(connectors|formats)": (
         "Use the SQL connectors and formats, and the bridges between tables and streams."
@@ -47,9 +48,9 @@ REASONS = {  # The first pattern that is found in a dotted name gives its reason
     ),
     r"resolved_expression": "Expressions are checked by the table that uses them, and shown as text.",
     r"^table\.window\.": "Each step of a window's description is a `GroupWindow` or an `OverWindow`.",
-    r"Wrapper|Internal|PassThrough|Descriptor$|EPOCH_ORDINAL|_TYPE_INFO|TypeInfo$|AccumulateType|STATE_NAME|common\.io": (
-        "It is one of PyFlink's inner parts, which programs have no need of."
-    ),
+    r"Wrapper|Internal|PassThrough|Descriptor$|EPOCH_ORDINAL|_TYPE_INFO|TypeInfo$|AccumulateType|STATE_NAME": INNER,
+    r"common\.io|Delegati|^table\.functions|bit_mixing|mod_inverse|window\.Min$|next_fire|parse_list": INNER,
+    r"TimerService\.|(Trigger|Assigner)Context\.": "Only the object that a function is given has it.",
     r"(Execution|Checkpoint)Config\.": "It reads a setting that has no effect here.",
     r"(?i)config_?option|dependency|constants": "Options are given by their names, as text.",
 }

@@ -49,19 +49,19 @@ class Tumble:
     @classmethod
     def over(cls, size: Expression) -> GroupWindow:
         """The size is an interval, or `row_interval(n)`."""
-        return GroupWindow("TUMBLE", *expressions_of([size]))
+        return GroupWindow("TUMBLE", expressions_of([size])[0])
 
 
 class Slide:
     @classmethod
     def over(cls, size: Expression) -> GroupWindow:
-        return GroupWindow("HOP", *expressions_of([size]))
+        return GroupWindow("HOP", expressions_of([size])[0])
 
 
 class Session:
     @classmethod
     def with_gap(cls, gap: Expression) -> GroupWindow:
-        return GroupWindow("SESSION", *expressions_of([gap]))
+        return GroupWindow("SESSION", expressions_of([gap])[0])
 
 
 @dataclass(frozen=True)
