@@ -1,18 +1,22 @@
-"""Writes functions.md from the declarations of the functions. Run it after adding or changing one."""
+"""Writes functions.md and options.md from the declarations. Run it after adding or changing a function or an option."""
 
 from __future__ import annotations
 
-from collections.abc import Iterable, Mapping
+import importlib
+from collections.abc import Iterable, Mapping, Sequence
 from pathlib import Path
+from typing import Any
 
+from tailrace.common import config, connectors, formats, options
+from tailrace.common.formats.csv import dialect
 from tailrace.common.functions.aggregates import AGGREGATES, AggregateFunction
 from tailrace.common.functions.registry import FUNCTIONS, Function
+from tailrace.common.options import Option
+from tailrace.common.zones import Zone
 from tailrace.jobmanager.binder.over_functions import OVER_FUNCTIONS
 from tailrace.jobmanager.binder.refusals import REFUSED
 
-PAGE = Path(__file__).with_name("functions.md")
-
-_INTRODUCTION = """\
+_FUNCTIONS_INTRODUCTION = """\
 # Functions
 
 <!-- Written by generate_reference.py. Change the declarations in common/functions/, and run it. -->
@@ -46,8 +50,26 @@ _BOUND_BY_SYNTAX = {
     "FIRST, LAST, PREV, NEXT, CLASSIFIER, MATCH_ROWTIME, MATCH_PROCTIME": "The rows of a match, in MATCH_RECOGNIZE.",
 }
 
+_OPTIONS_INTRODUCTION = """\
+# Options
 
-def page() -> str:
+<!-- Written by generate_reference.py. Change the declarations of the options, and run it. -->
+
+A duration is written like `500 ms`, `10 s`, `5 min`, `1 h` or `2 d`, and a size like `64kb`, `128mb` or `1gb`.
+"""
+_JOB_OPTIONS = (
+    "Set these with `SET 'key' = 'value';`, `tailrace run -D key=value` or `get_config().set(key, value)`.\n"
+    "Other keys are kept and have no effect; one that is close to a known key gives a warning."
+)
+_TABLE_OPTIONS = "These go in a table's WITH clause, or in an OPTIONS hint. An unknown one is refused."
+_DEPEND_ON_THE_MACHINE = [config.PARALLELISM, config.TIME_ZONE]
+_UNITS: dict[object, dict[str, int]] = {
+    options.duration_ms: {" h": 3_600_000, " min": 60_000, " s": 1000, " ms": 1},
+    options.size_bytes: {"gb": 1 << 30, "mb": 1 << 20, "kb": 1 << 10, "b": 1},
+}
+
+
+def functions_page() -> str:
     by_module: dict[str, dict[str, str]] = {}
     for entry in dict.fromkeys(entry for overloads in FUNCTIONS.values() for entry in overloads.values()):
         spellings = [name for name, overloads in FUNCTIONS.items() if entry in overloads.values()]
@@ -67,7 +89,7 @@ def page() -> str:
     sections["Part of a query's syntax"] = _BOUND_BY_SYNTAX
     sections["Not supported"] = {name: f"Refused, as {reason}. {fix}" for name, (reason, fix) in REFUSED.items()}
     sections["Not supported"]["LEAD, NTILE, CUME_DIST, PERCENT_RANK"] = "Refused, as they depend on rows yet to come."
-    return "\n".join([_INTRODUCTION, *(_section(title, rows) for title, rows in sections.items())])
+    return "\n".join([_FUNCTIONS_INTRODUCTION, *(_section(title, rows) for title, rows in sections.items())])
 
 
 def _help(entry: Function | AggregateFunction, spellings: Iterable[str]) -> str:
@@ -76,10 +98,57 @@ def _help(entry: Function | AggregateFunction, spellings: Iterable[str]) -> str:
 
 
 def _section(title: str, rows: Mapping[str, str]) -> str:
-    cells = [(f"`{usage}`", text) for usage, text in rows.items()]
-    lines = ["| " + " | ".join(cell.replace("|", r"\|") for cell in row) + " |" for row in cells]
-    return "\n".join([f"## {title}", "", "| Usage | Result |", "| --- | --- |", *lines, ""])
+    return f"## {title}\n\n" + _table(["Usage", "Result"], [[f"`{usage}`", text] for usage, text in rows.items()])
 
+
+def options_page() -> str:
+    importlib.import_module("tailrace.table")  # Some options are declared beside the code that reads them.
+    settable = [option for _, option in sorted(config.OPTIONS.items()) if option is not config.PLACE_IN_SCRIPT]
+    parts = [_OPTIONS_INTRODUCTION, _options("## Jobs", _JOB_OPTIONS, settable), f"## Connectors\n\n{_TABLE_OPTIONS}\n"]
+    for name in connectors.names():
+        connector = connectors.connector(name)
+        own = [option for option in connector.options if option is not connectors.CONNECTOR_NAME]
+        parts.append(_options(f"### `'connector' = '{name}'`", connector.help, own))
+    parts.append("## Formats\n")
+    for name in formats.names():
+        own = formats.prefixed_options(name)
+        parts.append(_options(f"### `'format' = '{name}'`", formats.format_named(name).help, own))
+    return "\n".join(parts)
+
+
+def _options(heading: str, text: str, declared: Sequence[Option[Any]]) -> str:
+    rows = [
+        [
+            f"`{option.name}`",
+            (default := _default(option)) and f"`{default}`",
+            option.help + (option.formerly and f" Formerly `{option.formerly}`."),
+        ]
+        for option in declared
+    ]
+    return f"{heading}\n\n{text}\n" + ("\n" + _table(["Option", "Default", "Meaning"], rows) if rows else "")
+
+
+def _default(option: Option[Any]) -> str:
+    """As a user would write it. Zero and the empty text stand for an option that is not set."""
+    value = option.default
+    if isinstance(value, bool):
+        return str(value).lower()
+    if not value or option in _DEPEND_ON_THE_MACHINE:
+        return ""
+    if option.parse is dialect.DELIMITER.parse:
+        return "" if value == dialect.NO_BYTE else chr(value)
+    if units := _UNITS.get(option.parse):
+        return next(f"{value // size}{unit}" for unit, size in units.items() if value % size == 0)
+    return value.name if isinstance(value, Zone) else str(value)
+
+
+def _table(head: Sequence[str], rows: Iterable[Sequence[str]]) -> str:
+    lines = [head, ["---"] * len(head), *rows]
+    return "".join("| " + " | ".join(cell.replace("|", r"\|") for cell in line) + " |\n" for line in lines)
+
+
+PAGES = {"functions.md": functions_page, "options.md": options_page}
 
 if __name__ == "__main__":
-    PAGE.write_text(page(), encoding="utf-8")
+    for file_name, page in PAGES.items():
+        Path(__file__).with_name(file_name).write_text(page(), encoding="utf-8")

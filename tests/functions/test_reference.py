@@ -1,7 +1,9 @@
-"""Every function of Flink is known by name, and the reference page is up to date."""
+"""Every function of Flink is known by name, and the reference pages are up to date."""
 
 import runpy
 from pathlib import Path
+
+import pytest
 
 from tailrace.common.errors import SqlError
 from tests.support.expressions import Expression
@@ -22,6 +24,7 @@ def test_every_function_of_flink_is_bound_or_refused_with_a_reason():
     assert [name for name in [*names, "MADE_UP"] if not is_known(name)] == ["MADE_UP"]
 
 
-def test_the_reference_page_is_up_to_date():
-    generator = runpy.run_path(str(ROOT / "docs/generate_reference.py"))
-    assert generator["PAGE"].read_text(encoding="utf-8") == generator["page"](), "Run docs/generate_reference.py."
+@pytest.mark.parametrize("name", ["functions.md", "options.md"])
+def test_the_reference_page_is_up_to_date(name):
+    page = runpy.run_path(str(ROOT / "docs/generate_reference.py"))["PAGES"][name]
+    assert (ROOT / "docs" / name).read_text(encoding="utf-8") == page(), "Run docs/generate_reference.py."
