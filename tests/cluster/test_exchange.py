@@ -96,7 +96,8 @@ def test_a_large_shuffle_with_frequent_barriers_loses_and_repeats_nothing(env):
           'fields.n.kind' = 'sequence', 'fields.n.start' = '0', 'fields.n.end' = '999999')""")
     query = """
         SELECT COUNT(*), SUM(total) FROM (
-          SELECT window_start, window_end, SUM(n) AS total FROM TUMBLE(TABLE numbers, DESCRIPTOR(ts), INTERVAL '100' SECOND)
+          SELECT window_start, window_end, SUM(n) AS total
+          FROM TUMBLE(TABLE numbers, DESCRIPTOR(ts), INTERVAL '100' SECOND)
           GROUP BY window_start, window_end, MOD(n, 1000))
         GROUP BY window_start, window_end"""
     expected = [[1000, sum(range(start, start + 100_000))] for start in range(0, 10**6, 100_000)]

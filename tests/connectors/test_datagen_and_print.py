@@ -21,7 +21,8 @@ def test_rows_come_at_the_rate_that_was_asked_for():
 
 def test_random_values_keep_to_their_options():
     simulation = datagen(
-        "n TINYINT, d DECIMAL(4, 2), x DOUBLE, s STRING, v VARCHAR(5), ts TIMESTAMP(3), a ARRAY<INT>, r ROW<b BOOLEAN, m MAP<INT, BYTES>>",
+        "n TINYINT, d DECIMAL(4, 2), x DOUBLE, s STRING, v VARCHAR(5), ts TIMESTAMP(3), "
+        "a ARRAY<INT>, r ROW<b BOOLEAN, m MAP<INT, BYTES>>",
         number_of_rows=500,
         **{"fields.n.min": -2, "fields.n.max": 2, "fields.n.null-rate": 0.5, "fields.x.min": 1.5, "fields.x.max": 2},
         **{"fields.s.length": 4, "fields.v.var-len": "true", "fields.ts.max-past": "1 s", "fields.a.element.max": 0},
@@ -44,7 +45,8 @@ def test_a_misspelt_option_is_placed_and_corrected():
 def test_the_print_sink_shows_rows_as_java_does(env, capsys):
     env.get_config().set("parallelism.default", "1")
     env.execute_sql("""
-        CREATE TABLE console (n BIGINT, x DOUBLE, ts TIMESTAMP(3), i TIMESTAMP_LTZ(3), a ARRAY<STRING>, m MAP<INT, BOOLEAN>, r ROW<b BYTES>)
+        CREATE TABLE console (n BIGINT, x DOUBLE, ts TIMESTAMP(3), i TIMESTAMP_LTZ(3),
+          a ARRAY<STRING>, m MAP<INT, BOOLEAN>, r ROW<b BYTES>)
         WITH ('connector' = 'print', 'print-identifier' = 'out')""")
     env.execute_sql("""
         INSERT INTO console SELECT COUNT(*), 1e7, TIMESTAMP '2024-01-01 10:00:00', TO_TIMESTAMP_LTZ(1500, 3),

@@ -68,7 +68,8 @@ def test_fixed_windows_agree_with_a_model_at_any_batch_size(kind, step, size, of
     expected = [result(*window, held[window]) for window in sorted(held, key=lambda window: window[2])]
 
     lengths = ", ".join(map(millis, [size, offset] if kind == "TUMBLE" else [step, size, offset]))
-    query = f"SELECT {RESULTS} FROM {kind}(TABLE t, DESCRIPTOR(ts), {lengths}) {bounds_used} GROUP BY k, window_start, window_end"
+    windows = f"{kind}(TABLE t, DESCRIPTOR(ts), {lengths})"
+    query = f"SELECT {RESULTS} FROM {windows} {bounds_used} GROUP BY k, window_start, window_end"
     for seed in (1, 2):
         simulation = Simulation(query, table(rows), seed=seed, restoring=True)
         assert simulation.run() == expected
@@ -121,7 +122,8 @@ def test_a_window_appears_when_the_watermark_reaches_its_last_millisecond():
 def test_a_window_whose_rows_were_all_taken_back_gives_nothing():
     rows = [Row(1, 5, moment(1)), Row(1, 7, moment(2)), Row.of_kind(RowKind.DELETE, 1, 5, moment(1))]
     rows += [Row(2, 1, moment(3)), Row.of_kind(RowKind.DELETE, 2, 1, moment(3))]
-    query = f"SELECT k, MIN(n) FROM HOP(TABLE t, DESCRIPTOR(ts), {millis(5)}, {millis(10)}) GROUP BY k, window_start, window_end"
+    windows = f"HOP(TABLE t, DESCRIPTOR(ts), {millis(5)}, {millis(10)})"
+    query = f"SELECT k, MIN(n) FROM {windows} GROUP BY k, window_start, window_end"
     assert changelog(query, {"t": Feed(COLUMNS, rows, "retract")}, seed=1) == [("+I", 1, 7)] * 2
 
 
