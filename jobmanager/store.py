@@ -24,7 +24,7 @@ class TakenOver(TailraceError):
 
 
 class JobStore:
-    """`marker` is a link to the folder, named after the plan, that exists while the job has output but is unfinished."""
+    """`marker` is a link to the folder, named after the plan, that exists while an unfinished job has output."""
 
     def __init__(self, folder: Path, marker: Path, last_entry: int = 0) -> None:
         self.folder = folder

@@ -104,12 +104,12 @@ class Attempt:
         """Clean up. This runs on the helper thread, so that it follows any work that is still under way there."""
         with ExitStack() as steps:  # Each runs even if users' code fails in another.
             steps.callback(self._sweep, sweep)
-            for closable in (
-                *(operator.writer for operator in self._sinks.values()),
-                *(task.operator for task in self._dataflow.operators.values()),
-                *self._dataflow.sources.values(),
+            for close in (
+                *(operator.writer.close for operator in self._sinks.values()),
+                *(task.operator.close for task in self._dataflow.operators.values()),
+                *(source.close for source in self._dataflow.sources.values()),
             ):
-                steps.callback(closable.close)
+                steps.callback(close)
         return messages.Released(*self._identity, [task.metrics() for task in self._dataflow.tasks])
 
     def _report_gaps(self) -> None:
@@ -119,7 +119,7 @@ class Attempt:
                 task.source.replayable or task.ended or deploy.subtask
             ):
                 name = deploy.graph.identities[number].description
-                gap = f"{name} cannot replay, and starts anew: what it gave since the last checkpoint is lost unless it comes again."
+                gap = f"{name} cannot replay: what it gave since the last checkpoint is lost unless it comes again."
                 self._host.report(messages.Remark(*self._identity, gap))
 
     def _sweep(self, pending: Mapping[int, list[Any]] | None) -> None:

@@ -3,7 +3,7 @@
 1. COLLECTING  A barrier is injected. Every subtask stores its state, prepares its output, and acknowledges.
 2. RECORDING   The metadata is appended to the job's store. From then on, a restart goes on from here.
 3. COMMITTING  Sinks publish. A restart repeats this, which is harmless. A bounded job waits for its last checkpoint.
-4. SETTLING    The store learns that nothing is pending, so a restart does not look for files that were moved away since.
+4. SETTLING    The store learns that nothing is pending, so a restart does not look for files moved away since.
 5. EXPORTING   If a savepoint was asked for, the checkpoint is copied.
 """
 

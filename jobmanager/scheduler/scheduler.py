@@ -40,7 +40,7 @@ class Scheduler:
                 return [
                     order for worker in orphans for order in self._bury(worker, "its task manager was lost", now_ms)
                 ]
-            case messages.Reserve(workers):
+            case messages.Reserve(workers) if not self.jobs:  # It may be overtaken by the job that it is for.
                 self._reserved = workers
             case messages.WorkerReady(name, address) if name in self.pool.workers:
                 self.pool.workers[name].peer, self.pool.workers[name].address = sender, address

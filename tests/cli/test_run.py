@@ -7,7 +7,18 @@ import sys
 import psutil
 import pytest
 
-from tests.support.commands import ROOT, TAILRACE, eventually, files_in, finish, is_gone, start, start_sql
+from tests.support.commands import (
+    ROOT,
+    TAILRACE,
+    ended,
+    eventually,
+    files_in,
+    finish,
+    is_gone,
+    processes,
+    start,
+    start_sql,
+)
 
 COUNTS = "SELECT k, COUNT(*) AS n FROM (VALUES ('a,b'), ('a,b')) AS t (k) GROUP BY k;"
 ENDLESS = """
@@ -42,9 +53,9 @@ def test_a_mistake_is_placed_and_explained_without_a_traceback(tmp_path):
     script = "\ufeffCREATE TABLE t (amount INT) WITH ('connector' = 'datagen');\r\nSELECT amout FROM t;"
     status, out, err = finish(start_sql(script, tmp_path))
     assert (status, out) == (1, "")
-    assert (
-        err
-        == "job.sql:2:8: There is no column `amout`.\n  Did you mean `amount`?\n\n    SELECT amout FROM t;\n           ^^^^^\n"
+    assert err == (
+        "job.sql:2:8: There is no column `amout`.\n  Did you mean `amount`?\n\n"
+        "    SELECT amout FROM t;\n           ^^^^^\n"
     )
 
 
@@ -54,36 +65,39 @@ def test_a_failed_job_ends_the_script_with_a_status_that_is_not_zero(tmp_path):
     assert "6 / " in err and "zero" in err and "Traceback" not in err
 
 
-@pytest.mark.parametrize(("stop", "status"), [(signal.SIGINT, 130), (signal.SIGKILL, -signal.SIGKILL)])
-def test_no_process_and_no_unfinished_file_outlives_the_client(tmp_path, stop, status):
-    client = start_sql(
-        ENDLESS + "INSERT INTO copied SELECT * FROM numbers;",
-        tmp_path,
-        "-p",
-        "2",
-        "-D",
-        "execution.checkpointing.interval=1h",
-    )
-    eventually(lambda: len(files_in(tmp_path / "out")) == 2)
-    children = psutil.Process(client.pid).children(recursive=True)
-    assert len(children) == 4  # A job manager, a task manager and two workers.
-    client.send_signal(stop)
-    exit_status, _, err = finish(client)
+@pytest.mark.parametrize(("stop", "status", "files"), [(signal.SIGINT, 130, 2), (signal.SIGKILL, -signal.SIGKILL, 0)])
+def test_no_process_and_no_unfinished_file_outlives_the_client(tmp_path, stop, status, files):
+    script, options = ENDLESS + "INSERT INTO copied SELECT * FROM numbers;", "-Dexecution.checkpointing.interval=1h"
+    with ended(start_sql(script, tmp_path, "-p", "2", options)) as client:
+        eventually(lambda: len(files_in(tmp_path / "out")) == 2)
+        children = psutil.Process(client.pid).children(recursive=True)
+        assert len(children) == 4  # A job manager, a task manager and two workers.
+        client.send_signal(stop)
+        exit_status, _, err = finish(client)
     assert exit_status == status and "Traceback" not in err
     eventually(lambda: all(map(is_gone, children)))
-    assert files_in(tmp_path / "out") == []
+    assert [name[:5] for name in files_in(tmp_path / "out")] == ["part-"] * files
 
 
-@pytest.mark.parametrize("part", ["worker", "supervisor", "server"])
-def test_the_death_of_any_process_fails_the_job(tmp_path, part):
-    client = start_sql(
-        ENDLESS + "SELECT MOD(n, 2), COUNT(*) FROM numbers GROUP BY MOD(n, 2);", tmp_path, "-p", "2", "--output", "csv"
-    )
-    assert client.stdout.readline().startswith("op,")
-    children = psutil.Process(client.pid).children(recursive=True)
-    next(child for child in children if any(word.endswith(f"manager.{part}") for word in child.cmdline())).kill()
-    status, _, err = finish(client)
-    assert status == 1 and "died" in err and "Traceback" not in err
+def test_a_frozen_worker_does_not_outlive_its_task_manager(tmp_path):
+    with ended(start_sql(ENDLESS + "INSERT INTO copied SELECT * FROM numbers;", tmp_path, "-p", "1")) as client:
+        eventually(lambda: files_in(tmp_path / "out"))
+        (worker,) = processes(client, "taskmanager.worker")
+        worker.suspend()
+        processes(client, "taskmanager.supervisor")[0].kill()
+        eventually(lambda: is_gone(worker))
+
+
+@pytest.mark.parametrize(
+    ("part", "cause"), [("taskmanager.worker", "would repeat rows"), ("jobmanager.server", "job manager died")]
+)
+def test_a_death_fails_a_query_whose_rows_were_shown(tmp_path, part, cause):
+    with ended(start_sql(ENDLESS + "SELECT * FROM numbers;", tmp_path, "-p", "1", "--output", "csv")) as client:
+        assert client.stdout.readline() == "n\n" and client.stdout.readline()
+        children = psutil.Process(client.pid).children(recursive=True)
+        processes(client, part)[0].kill()
+        status, _, err = finish(client)
+    assert status == 1 and "died" in err and cause in err and "Traceback" not in err
     eventually(lambda: all(map(is_gone, children)))
 
 

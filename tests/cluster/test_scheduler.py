@@ -236,6 +236,12 @@ def test_cancelling_does_not_wait_for_a_committer_that_has_died(cluster):
     assert only(m.Ended, cluster.tell(m.Released("j", 0, 1, []))).resume_from
 
 
+def test_a_reservation_that_its_job_has_overtaken_starts_no_spare_workers(cluster):
+    cluster.tell(m.Register("other", slots=2), b"other")
+    cluster.run(ENDLESS)
+    assert cluster.tell(m.Reserve(2)) == []
+
+
 def test_a_worker_that_does_not_let_go_is_killed(cluster):
     cluster.run(QUERY)
     cluster.tell(m.Cancel("j"))

@@ -64,8 +64,9 @@ def test_partition_values_stay_inside_the_folder_and_read_back(env, tmp_path):
 def test_checkpoints_publish_files_and_the_watermark_marks_partitions(env, tmp_path):
     env.get_config().set("execution.checkpointing.interval", "50 ms")
     numbers(env, rate=100)
-    commits = """, 'sink.partition-commit.policy.kind' = 'success-file', 'sink.partition-commit.trigger' = 'partition-time',
-        'sink.partition-commit.delay' = '1 min', 'partition.time-extractor.timestamp-pattern' = '1970-01-01 $h:$m:00'"""
+    commits = """, 'sink.partition-commit.policy.kind' = 'success-file',
+        'sink.partition-commit.trigger' = 'partition-time', 'sink.partition-commit.delay' = '1 min',
+        'partition.time-extractor.timestamp-pattern' = '1970-01-01 $h:$m:00'"""
     sink(env, tmp_path, "n INT, h STRING, m STRING", "h, m", commits)
     with env.execute_sql(
         "INSERT INTO sink SELECT n, DATE_FORMAT(ts, 'HH'), DATE_FORMAT(ts, 'mm') FROM numbers"

@@ -1,4 +1,7 @@
-"""The jobs that test_chaos.py disturbs: python chaos_job.py KIND OUTPUT SECONDS SPEED. Each writes the same rows on every run."""
+"""The jobs that test_chaos.py disturbs: python chaos_job.py KIND OUTPUT SECONDS SPEED.
+
+Each writes the same rows on every run.
+"""
 
 import sys
 
@@ -12,13 +15,15 @@ ROWS_PER_SECOND = 5000
 QUERIES = {
     "window": """
         SELECT k, CAST(window_end AS STRING), SUM(n) + COUNT(DISTINCT MOD(n, 7))
-        FROM HOP(TABLE events, DESCRIPTOR(ts), INTERVAL '0.2' SECOND, INTERVAL '0.6' SECOND) GROUP BY k, window_start, window_end""",
+        FROM HOP(TABLE events, DESCRIPTOR(ts), INTERVAL '0.2' SECOND, INTERVAL '0.6' SECOND)
+        GROUP BY k, window_start, window_end""",
     "join": """
         SELECT a.k, CAST(a.n AS STRING), b.n FROM events a LEFT JOIN (SELECT * FROM events WHERE MOD(n, 3) = 0) b
         ON a.k = b.k AND b.ts BETWEEN a.ts + INTERVAL '0.001' SECOND AND a.ts + INTERVAL '0.1' SECOND""",
     "top-n": """
         SELECT k, CAST(place AS STRING), n FROM (
-          SELECT *, ROW_NUMBER() OVER (PARTITION BY window_start, window_end, k ORDER BY MOD(n * 7919, 1009), n) AS place
+          SELECT *,
+            ROW_NUMBER() OVER (PARTITION BY window_start, window_end, k ORDER BY MOD(n * 7919, 1009), n) AS place
           FROM TUMBLE(TABLE events, DESCRIPTOR(ts), INTERVAL '0.5' SECOND)) WHERE place <= 3""",
 }
 
@@ -46,12 +51,15 @@ def main(kind, output, seconds, speed):
     env.enable_checkpointing(30)
     tables = StreamTableEnvironment.create(env)
     tables.execute_sql(f"""
-        CREATE TABLE events (n BIGINT, k AS MOD(n, 37), ts AS TO_TIMESTAMP_LTZ(n, 3), WATERMARK FOR ts AS ts - INTERVAL '0.001' SECOND)
-        WITH ('connector' = 'datagen', 'rows-per-second' = '{ROWS_PER_SECOND * int(speed)}', 'fields.n.kind' = 'sequence',
-              'fields.n.start' = '0', 'fields.n.end' = '{int(float(seconds) * ROWS_PER_SECOND)}')""")
+        CREATE TABLE events (
+          n BIGINT, k AS MOD(n, 37), ts AS TO_TIMESTAMP_LTZ(n, 3), WATERMARK FOR ts AS ts - INTERVAL '0.001' SECOND)
+        WITH ('connector' = 'datagen', 'rows-per-second' = '{ROWS_PER_SECOND * int(speed)}',
+              'fields.n.kind' = 'sequence', 'fields.n.start' = '0',
+              'fields.n.end' = '{int(float(seconds) * ROWS_PER_SECOND)}')""")
     if kind in QUERIES:
         tables.execute_sql(f"""
-            CREATE TABLE results (k BIGINT, label STRING, n BIGINT) WITH ('connector' = 'filesystem', 'path' = '{output}', 'format' = 'csv')""")
+            CREATE TABLE results (k BIGINT, label STRING, n BIGINT)
+            WITH ('connector' = 'filesystem', 'path' = '{output}', 'format' = 'csv')""")
         tables.execute_sql(f"INSERT INTO results {QUERIES[kind]}").wait()
         return
     rows = tables.to_data_stream(tables.sql_query("SELECT k, n, ts FROM events"))

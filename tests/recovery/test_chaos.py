@@ -15,7 +15,7 @@ from pathlib import Path
 import psutil
 import pytest
 
-from tests.support.commands import ended, eventually, files_in, finish, start
+from tests.support.commands import ended, eventually, files_in, finish, processes, start
 
 KINDS = ["window", "join", "top-n", "process-function"]
 FAULTS = -(-int(os.environ.get("TAILRACE_FAULTS", "4")) // len(KINDS))
@@ -37,14 +37,6 @@ def committed(folder):
 
 def lines_in(folder):
     return Counter(line for path in committed(folder) for line in path.read_text().splitlines())
-
-
-def processes(client, part):
-    found = []
-    for child in psutil.Process(client.pid).children(recursive=True):
-        with contextlib.suppress(psutil.Error):
-            found += [child] * (f"tailrace.{part}" in child.cmdline())
-    return found
 
 
 def await_commit_in_flight():

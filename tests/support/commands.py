@@ -52,6 +52,14 @@ def eventually(condition):
     return result
 
 
+def processes(client, part):
+    found = []
+    for child in psutil.Process(client.pid).children(recursive=True):
+        with contextlib.suppress(psutil.Error):
+            found += [child] * (f"tailrace.{part}" in child.cmdline())
+    return found
+
+
 def is_gone(process):
     try:
         return process.status() == psutil.STATUS_ZOMBIE

@@ -32,7 +32,7 @@ def hidden(path: Path) -> Path:
 
 
 def id_prefix(job: str) -> str:
-    """A file's id has the form of a UUID. It starts as its job's does, and ends with a part that is each writer's own."""
+    """A file's id has the form of a UUID. It starts as its job's does, and its end is each writer's own."""
     return str(uuid.UUID(job))[:24]
 
 
