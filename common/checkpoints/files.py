@@ -117,7 +117,11 @@ def locate(path: Path) -> Located:
         return Located(folder, read_metadata(folder / METADATA), None)
     if entries := log_entries(folder):
         return Located(folder, read_metadata(entries[-1]), int(entries[-1].name))
-    inside = [*folder.glob(f"*/{METADATA}"), *folder.glob(f"*/{LOG}/[0-9]*")]
+    if folder.match("savepoint-*") and (folder / DATA).is_dir():
+        raise _damaged(folder / METADATA, "is missing")
+    inside = [
+        each for name in (f"*/{METADATA}", f"*/{LOG}/[0-9]*", f"savepoint-*/{DATA}") for each in folder.glob(name)
+    ]
     if not inside:
         raise DataError(f"There is no checkpoint or savepoint in {path}.")
     newest = max(inside, key=lambda each: each.stat().st_mtime_ns)

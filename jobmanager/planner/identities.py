@@ -2,6 +2,8 @@
 
 A node's rows are named by the node pruned to no columns, and each column by the node pruned to just that one. Those are
 the same whatever else the job selects, and whatever the columns are called.
+
+The names of operations and of their fields go into the hashes, so renaming one needs a migration of stored identities.
 """
 
 from __future__ import annotations
@@ -14,8 +16,10 @@ from typing import Any, NamedTuple
 import msgspec
 
 from tailrace.common.checkpoints.metadata import Identity
-from tailrace.common.expressions import Call, Column, Expr, conjuncts
+from tailrace.common.expressions import Call, Column, Expr, conjuncts, walk
+from tailrace.common.plan.join_ops import Join
 from tailrace.common.plan.node import Narrowed, Node
+from tailrace.common.plan.over import Over
 from tailrace.common.plan.rowwise import Calc
 from tailrace.common.plan.streams import StreamOp
 from tailrace.common.plan.tables import Scan, Write
@@ -44,7 +48,8 @@ def lineages(nodes: Sequence[Node]) -> dict[Node, Lineage]:
             filters |= {_expression(term, columns) for term in conjuncts(op.condition)}
             known[node] = Lineage(origin, filters, [_expression(output, columns) for output in op.outputs])
         elif isinstance(op, Scan):
-            reads = [_hash(op.table.name, name) for name in op.read_names]
+            types = {each.index: str(each.type.bare()) for each in walk(*op.outputs) if isinstance(each, Column)}
+            reads = [_hash(op.table.name, name, types.get(index)) for index, name in enumerate(op.read_names)]
             known[node] = Lineage(
                 _hash("Scan", op.table.name), frozenset(), [_expression(each, reads) for each in op.outputs]
             )
@@ -105,7 +110,9 @@ def _plain(value: Any) -> Any:
         return value
     names = value.__struct_fields__
     defaults = dict(zip(reversed(names), reversed(value.__struct_defaults__), strict=False))
-    kept = (name for name in names if name not in _INCIDENTAL and getattr(value, name) != defaults.get(name, ...))
+    # The time to live may change, except where it decides what is stored.
+    incidental = _INCIDENTAL if isinstance(value, Join | Over) else {*_INCIDENTAL, "ttl_ms"}
+    kept = (name for name in names if name not in incidental and getattr(value, name) != defaults.get(name, ...))
     return [type(value).__name__, {name: _plain(getattr(value, name)) for name in kept}]
 
 

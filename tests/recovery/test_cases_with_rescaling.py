@@ -5,18 +5,16 @@ import re
 import pytest
 
 import tailrace.table
-from tailrace.client import launcher
-from tailrace.common import messages
-from tailrace.common.connectors.filesystem import source
+from tailrace.taskmanager import snapshots
 from tests.conformance import check
 from tests.conformance.cases import all_cases
-from tests.support.in_process import InProcessJob
+from tests.support.in_process import run_jobs_in_process
 
 STATEFUL = re.compile(
-    r"\b(GROUP BY|JOIN|OVER|DISTINCT|LIMIT|FETCH|ORDER BY|MATCH_RECOGNIZE|SESSION|UNION(?! ALL)|INTERSECT|EXCEPT|EXISTS|"
-    r"IN \(SELECT|COUNT|SUM|MAX|MIN|PRIMARY KEY)\b"
+    r"\b(GROUP BY|JOIN|OVER|DISTINCT|LIMIT|FETCH|ORDER BY|MATCH_RECOGNIZE|SESSION|UNION(?! ALL)|INTERSECT|EXCEPT|"
+    r"EXISTS|IN \(SELECT|COUNT|SUM|MAX|MIN|PRIMARY KEY)\b"
 )
-RESCALING_ROUNDS = (4, 9)
+ROWS_BEFORE_RESCALING = (3, 7)
 
 
 def stateful_cases():
@@ -29,28 +27,27 @@ def stateful_cases():
             yield pytest.param(case, id=case.name, marks=case.marks)
 
 
-@pytest.mark.parametrize("case", list(stateful_cases()))
-def test_case_survives_restores(case, tmp_path, monkeypatch):
-    """A case that depends on the order of arrival stays at parallelism 1, and then must give the very same changelog."""
-    widths = dict(zip(RESCALING_ROUNDS, (1, 1) if case.serial else (3, 1), strict=True))
-    start = 1 if case.serial else 2
+def faults_with_restores(case, folder, monkeypatch):
+    """A case that depends on the order of arrival stays at parallelism 1, and must give the very same changelog."""
+    start, *widths = (1, 1, 1) if case.serial else (2, 3, 1)
 
     def rescale(job):
-        if job.rounds in widths:
-            job.send(messages.TakeCheckpoint(job.id, then="rescale", parallelism=widths[job.rounds]))
+        if job.requests < len(widths) and job.rows_read() >= ROWS_BEFORE_RESCALING[job.requests]:
+            job.take_checkpoint(then="rescale", parallelism=widths[job.requests])
 
-    def start_job(roots, config, skipped):
-        settings = {
-            "execution.checkpointing.dir": str(tmp_path / "checkpoints"),
-            "execution.checkpointing.interval": "1 h",
-        }
-        return InProcessJob(roots, config | settings, rescale)
+    run_jobs_in_process(monkeypatch, rescale)
+    case.write_files(folder)
+    return case.faults(lambda mode, width: check.outcome(tailrace.table, case.script, mode, folder, width), start)
 
-    monkeypatch.setattr(launcher, "Job", start_job)
-    monkeypatch.setattr(source, "_BLOCK_BYTES", 32)
-    monkeypatch.setattr(source, "_GLANCE_BYTES", 32)
-    case.write_files(tmp_path)
-    faults = case.faults(
-        lambda mode, parallelism: check.outcome(tailrace.table, case.script, mode, tmp_path, parallelism), start
-    )
+
+@pytest.mark.parametrize("case", list(stateful_cases()))
+def test_case_survives_restores(case, tmp_path, monkeypatch):
+    faults = faults_with_restores(case, tmp_path, monkeypatch)
     assert not faults, faults
+
+
+def test_cases_notice_lost_state(tmp_path, monkeypatch):
+    monkeypatch.setattr(snapshots, "read_table", lambda *_: ())
+    sample = [each.values[0] for each in stateful_cases()][::25]
+    noticed = [case for case in sample if faults_with_restores(case, tmp_path, monkeypatch)]
+    assert len(noticed) > len(sample) / 2

@@ -4,17 +4,49 @@ Nothing depends on timing, so a test can act at an exact point of a job.
 """
 
 import dataclasses
+import os
 import uuid
 from collections import deque
 
+from tailrace.client import launcher
 from tailrace.common import messages
 from tailrace.common.batch import Batch
+from tailrace.common.connectors.filesystem import source
 from tailrace.common.errors import JobError, SqlError
 from tailrace.common.jobgraph import flatten
 from tailrace.jobmanager import server
 from tailrace.jobmanager.scheduler.orders import Stored
 from tailrace.taskmanager.attempt import Attempt
 from tailrace.taskmanager.exchange.wire import Link, decode_header
+from tailrace.taskmanager.tasks import values
+
+MOST_ROUNDS = 20_000
+
+
+def run_jobs_in_process(monkeypatch, between_rounds=lambda job: None, block_bytes=32):
+    """From now on, submitting a job runs it to its end. Sources read a few rows at a time. Returns the jobs."""
+    jobs = []
+
+    def run(roots, config, skipped):
+        jobs.append(InProcessJob(roots, config, between_rounds))
+        return jobs[-1]
+
+    monkeypatch.setattr(launcher, "Job", run)
+    monkeypatch.setattr(os, "fsync", lambda descriptor: None)
+    monkeypatch.setattr(source, "_BLOCK_BYTES", block_bytes)
+    monkeypatch.setattr(source, "_GLANCE_BYTES", block_bytes)
+    monkeypatch.setattr(values, "BATCH_ROWS", 1)
+    return jobs
+
+
+def stop_after(rows, directory):
+    """For `between_rounds`: stop with a savepoint once so many rows have been read."""
+
+    def stop(job):
+        if job.rows_read() >= rows and not job.requests:
+            job.take_checkpoint(directory=str(directory), then="stop")
+
+    return stop
 
 
 @dataclasses.dataclass
@@ -71,6 +103,7 @@ class InProcessJob:
         self.server = server.Server(Pipe(self.outbox))
         self.server._disk.submit = lambda work, *args: self.inbox.append((b"", work(*args)))
         self.id, self.ended, self.updates = uuid.uuid4().hex, None, False
+        self.requests = self.seconds = 0
         self.send(messages.Register("tm", 64))
         self.send(messages.Submit(self.id, flatten(roots), dict(config)))
         try:
@@ -79,12 +112,22 @@ class InProcessJob:
                 for worker in self.workers.values():
                     worker.work()
                 self.now_ms, self.rounds = self.now_ms + 1, self.rounds + 1
+                assert self.rounds < MOST_ROUNDS, "The job does not end."
                 between_rounds(self)
         finally:
             self.server._disk.close()
 
     def send(self, message):
         self.inbox.append((b"client", message))
+
+    def take_checkpoint(self, **wish):
+        self.requests += 1
+        self.send(messages.TakeCheckpoint(self.id, **wish))
+
+    def rows_read(self):
+        """By all attempts together. It is 0 between two of them."""
+        attempts = [worker.attempt for worker in self.workers.values() if worker.attempt and worker.attempt._started]
+        return sum(task.rows_out for attempt in attempts for task in attempt._dataflow.sources.values())
 
     def deliver(self):
         scheduler = self.server._scheduler
