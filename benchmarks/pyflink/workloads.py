@@ -11,7 +11,6 @@ from tailrace.datastream.window import TumblingEventTimeWindows
 from tailrace.table import DataTypes
 from tailrace.table.udf import udf
 
-PAIR = Types.TUPLE([Types.LONG(), Types.LONG()])
 WINDOW_MS = 60_000
 
 
@@ -38,7 +37,7 @@ def reduce(tables):
     """The running count of an account's events is the same in any order; a running sum of amounts would not be."""
     counts = (
         events(tables)
-        .map(lambda event: (event[0], 1 if event[1] % 10 else 0), output_type=PAIR)
+        .map(lambda event: (event[0], 1 if event[1] % 10 else 0), output_type=pair_type())
         .filter(lambda pair: pair[1] > 0)
         .key_by(lambda pair: pair[0], key_type=Types.LONG())
         .reduce(lambda total, pair: (total[0], total[1] + pair[1]))
@@ -64,7 +63,7 @@ class Activity(KeyedProcessFunction):
 
 
 def process(tables):
-    return sample_of_stream(tables, by_account(tables).process(Activity(), output_type=PAIR))
+    return sample_of_stream(tables, by_account(tables).process(Activity(), output_type=pair_type()))
 
 
 class Mean(AggregateFunction):
@@ -83,7 +82,7 @@ class Mean(AggregateFunction):
 
 def window(tables):
     windows = by_account(tables).window(TumblingEventTimeWindows.of(Time.milliseconds(WINDOW_MS)))
-    return sample_of_stream(tables, windows.aggregate(Mean(), accumulator_type=PAIR, output_type=PAIR))
+    return sample_of_stream(tables, windows.aggregate(Mean(), accumulator_type=pair_type(), output_type=pair_type()))
 
 
 def collect(tables):
@@ -93,6 +92,11 @@ def collect(tables):
             count += 1
             total += row[0] + row[1] + len(row[2])
     return [count, total]
+
+
+def pair_type():
+    """A new one each time, since PyFlink cannot pickle a type that it has used."""
+    return Types.TUPLE([Types.LONG(), Types.LONG()])
 
 
 def events(tables):
