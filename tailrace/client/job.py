@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import atexit
 import logging
+import math
 import os
 import queue
 import shutil
@@ -12,7 +13,7 @@ import threading
 import time
 import uuid
 from collections.abc import Iterator, Sequence
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 
 from msgspec.structs import replace
 
@@ -59,7 +60,7 @@ class Job:
         request = messages.Submit(self.id, flatten(roots), self.config)
         threading.Thread(target=self._follow, args=[request], daemon=True, name=f"job {self.id}").start()
         with self._stopped_if_interrupted():
-            self._accepted.wait()
+            _wait(self._accepted)
         if isinstance(self._error, SqlError):
             raise self._error
         if self.bounded and not self.is_query:
@@ -68,7 +69,7 @@ class Job:
     def results(self) -> Iterator[Batch]:
         """The rows of a query, as they come. Raises JobError at the end if the job failed."""
         with self._stopped_if_interrupted():
-            while results := self._results.get():
+            while results := self._next_results():
                 self._pay_for(results)
                 yield Batch.from_ipc(results.body)
         self._results.put(None)
@@ -77,7 +78,7 @@ class Job:
     def wait(self, timeout_s: float | None = None, *, for_first_row: bool = False) -> None:
         """Raises JobError if the job failed, and TimeoutError if the time runs out."""
         with self._stopped_if_interrupted():
-            if not (self._has_news if for_first_row else self._done).wait(timeout_s):
+            if not _wait(self._has_news if for_first_row else self._done, timeout_s):
                 raise TimeoutError(f"The job is still running after {timeout_s} s.")
         self._raise_any_failure()
 
@@ -112,6 +113,11 @@ class Job:
         except KeyboardInterrupt:
             self.stop()
             raise
+
+    def _next_results(self) -> messages.Results | None:
+        while True:
+            with suppress(queue.Empty):
+                return self._results.get(timeout=_CHECK_EVERY_S)  # In slices, for the same reason as `_wait`.
 
     def _raise_any_failure(self) -> None:
         if self._done.is_set():
@@ -189,6 +195,15 @@ class Job:
             _log.getChild("summary").warning(
                 "tailrace: To resume the job, set '%s' = '%s'.", RECOVERY_PATH.name, ended.resume_from
             )
+
+
+def _wait(event: threading.Event, timeout_s: float | None = None) -> bool:
+    """Waits in slices. Polars has the kernel restart calls after a SIGINT, so one long wait would miss Ctrl-C."""
+    deadline = math.inf if timeout_s is None else time.monotonic() + timeout_s
+    while not event.wait(min(deadline - time.monotonic(), _CHECK_EVERY_S)):
+        if time.monotonic() >= deadline:
+            return False
+    return True
 
 
 @atexit.register

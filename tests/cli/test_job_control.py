@@ -5,7 +5,7 @@ import signal
 
 import pytest
 
-from tests.support.commands import TAILRACE, ended, eventually, files_in, finish, processes, start, start_sql
+from tests.support.commands import TAILRACE, ended, eventually, files_in, finish, start, start_sql
 
 # Each row's place among those of its key follows from its number, so lost state shows as well as lost rows.
 NUMBERING = """
@@ -88,14 +88,3 @@ def test_a_finished_job_appends_when_it_is_run_again(tailrace, tmp_path):
     for _ in range(2):
         tailrace("run", "job.sql", "-p", "1")
     assert rows(tmp_path) == [(0, 1)] * 2
-
-
-def test_a_query_with_a_checkpoint_interval_shows_each_row_once_across_a_restart(tmp_path):
-    script = NUMBERING.replace("100000000", "1499").replace("INSERT INTO sink", "")
-    with ended(start_sql(script, tmp_path, "-p", "1", "--output", "csv")) as client:
-        _header, first = client.stdout.readline(), client.stdout.readline()
-        processes(client, "taskmanager.worker")[0].kill()
-        lines = [first, *client.stdout]
-        status, _, err = finish(client)
-    assert status == 0 and "Restarting from checkpoint" in err
-    assert lines == [f"{n},{n // 10 + 1}\n" for n in range(1500)]

@@ -4,6 +4,8 @@ TAILRACE_FAULTS sets the number of faults, which the kinds of job share, and TAI
 """
 
 import contextlib
+import glob
+import itertools
 import os
 import random
 import signal
@@ -20,7 +22,7 @@ from tests.support.commands import ended, eventually, files_in, finish, processe
 KINDS = ["window", "join", "top-n", "process-function"]
 FAULTS = -(-int(os.environ.get("TAILRACE_FAULTS", "4")) // len(KINDS))
 SEED = int(os.environ.get("TAILRACE_SEED", "1"))
-SECONDS_OF_INPUT = min(1 + FAULTS * 0.3, 3)
+SECONDS_OF_INPUT = min(1 + FAULTS * 0.5, 20)
 PARTS = ["taskmanager.worker"] * 3 + ["taskmanager.supervisor", "jobmanager.server"]
 
 
@@ -32,28 +34,31 @@ def run(kind, folder, rate_factor=1):
 
 
 def committed(folder):
-    return set(folder.rglob("part-*"))
+    return set(glob.glob("**/part-*", root_dir=folder, recursive=True))
 
 
 def lines_in(folder):
-    return Counter(line for path in committed(folder) for line in path.read_text().splitlines())
+    return Counter(line for name in committed(folder) for line in (folder / name).read_text().splitlines())
 
 
 def await_commit_in_flight():
     """Return the moment a checkpoint's entry is being written: its files are prepared, and not yet committed."""
     deadline = time.monotonic() + 0.3
     while time.monotonic() < deadline:
-        if any(Path(os.environ["XDG_STATE_HOME"]).glob("*/checkpoints/*/log/.*")):
+        if glob.glob("*/checkpoints/*/log/.*", root_dir=os.environ["XDG_STATE_HOME"]):
             return True
     return False
 
 
 def disturb(client, folder, rng, most):
-    """Each fault waits for new output, so that the job has recovered from the one before."""
+    """Every other fault waits for new output. The rest may come while the job is still recovering."""
     faults = []
     while len(faults) < most and client.poll() is None:
         known = committed(folder)
-        eventually(lambda known=known: committed(folder) - known or client.poll() is not None)
+        if len(faults) % 2:
+            time.sleep(rng.random())
+        else:
+            eventually(lambda known=known: committed(folder) - known or client.poll() is not None)
         part, how = rng.choice(PARTS), rng.choice([signal.SIGKILL, signal.SIGKILL, signal.SIGSTOP])
         with contextlib.suppress(psutil.Error, IndexError):
             victim = rng.choice(processes(client, part))
@@ -73,8 +78,9 @@ def test_files_are_exact_whatever_dies(kind, tmp_path, monkeypatch):
     assert finish(run(kind, tmp_path / "calm", rate_factor=1000))[0] == 0
     expected = lines_in(tmp_path / "calm")
     assert expected
+    runs = itertools.count()
     while len(faults) < FAULTS:
-        folder = tmp_path / f"after-{len(faults)}-faults"
+        folder = tmp_path / f"run-{next(runs)}-after-{len(faults)}-faults"
         with ended(run(kind, folder)) as client:
             faults += disturb(client, folder, rng, FAULTS - len(faults))
             status, _, err = finish(client)

@@ -1,5 +1,7 @@
 """What a program sees when its job restarts, on the real embedded cluster."""
 
+import itertools
+import os
 import socket
 
 import pytest
@@ -24,28 +26,46 @@ def failing_at(row, log, times):
     return check
 
 
-def query(env, function):
+def collect(env, function):
     env.create_temporary_function("checked", udf(function, result_type=DataTypes.INT()))
     env.execute_sql("""
         CREATE TABLE numbers (n INT) WITH ('connector' = 'datagen', 'rows-per-second' = '1000',
-          'fields.n.kind' = 'sequence', 'fields.n.start' = '0', 'fields.n.end' = '499')""")
-    return [row[0] for row in env.execute_sql("SELECT checked(n) FROM numbers").collect()]
+          'scan.parallelism' = '1', 'fields.n.kind' = 'sequence', 'fields.n.start' = '0', 'fields.n.end' = '999999')""")
+    return env.execute_sql("SELECT checked(n) FROM numbers").collect()
+
+
+def across_a_death(env, trigger):
+    """The rows of a query whose worker dies once the first has arrived, up to some way past that row."""
+
+    def die_if_told(n):
+        if trigger.exists():
+            trigger.with_name("row").write_text(str(n))
+            trigger.unlink()
+            os._exit(1)
+        return n
+
+    with collect(env, die_if_told) as rows:
+        found = [next(rows)[0]]
+        trigger.touch()
+        eventually(lambda: not trigger.exists())
+        return found + [row[0] for row in itertools.islice(rows, int(trigger.with_name("row").read_text()) + 200)]
 
 
 def test_collect_raises_where_a_restart_would_repeat_rows(env, tmp_path):
-    with pytest.raises(JobError, match=r"(?s)try 0.*would repeat rows.*execution\.checkpointing\.interval"):
-        query(env, failing_at(400, tmp_path / "tries", times=1))
+    with pytest.raises(JobError, match=r"(?s)worker died.*would repeat rows.*execution\.checkpointing\.interval"):
+        across_a_death(env, tmp_path / "die")
 
 
 def test_collect_is_exactly_once_with_an_interval(env, tmp_path):
     env.get_config().set("execution.checkpointing.interval", "50 ms")
-    assert sorted(query(env, failing_at(400, tmp_path / "tries", times=2))) == list(range(500))
+    found = across_a_death(env, tmp_path / "die")
+    assert len(found) > 200 and found == list(range(len(found)))
 
 
 def test_an_error_that_keeps_coming_ends_the_job_with_its_first_cause(env, tmp_path):
     env.get_config().set("execution.checkpointing.interval", "1 h")
     with pytest.raises(JobError, match="ValueError: try 0"):
-        query(env, failing_at(0, tmp_path / "tries", times=100))
+        next(collect(env, failing_at(0, tmp_path / "tries", times=100)))
     assert (tmp_path / "tries").read_text() == "!" * 4
 
 
