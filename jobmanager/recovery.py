@@ -43,7 +43,8 @@ def plan_launch(request: messages.Submit) -> Launch:
         config = {settings.KEY_GROUPS.name: str(checkpoint.key_groups), **config}
         if settings.KEY_GROUPS.read(config) != checkpoint.key_groups:
             raise SqlError(
-                f"The state was stored with '{settings.KEY_GROUPS.name}' = '{checkpoint.key_groups}', which cannot change."
+                f"The state was stored with '{settings.KEY_GROUPS.name}' = '{checkpoint.key_groups}', "
+                "which cannot change."
             )
     stored = [vertex.identity for vertex in checkpoint.vertices if vertex.holds_anything()] if checkpoint else []
 
@@ -96,7 +97,8 @@ def _homes(stored: Sequence[VertexState], graph: JobGraph, config: Config) -> li
         raise SqlError(
             "The stored state does not fit this job:"
             + "".join(f"\n  - {_misfit(each.identity, new)}" for each in unclaimed.values()),
-            f"Undo that edit; or drop this state with --allow-non-restored-state (or set '{settings.IGNORE_UNCLAIMED.name}' = 'true').",
+            "Undo that edit; or drop this state with --allow-non-restored-state "
+            f"(or set '{settings.IGNORE_UNCLAIMED.name}' = 'true').",
         )
     return homes
 

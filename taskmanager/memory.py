@@ -43,14 +43,28 @@ class MemoryGuard:
         self._next_check = now + _CHECK_EVERY_S
         memory = self._process.memory_info()
         used = memory.rss - getattr(memory, "shared", 0)  # Pages of mapped files can be dropped at any time.
-        if used > self._limit * _SPILL_AT and sum(store.resident_bytes for store in RowStore.all) > _LEAST_SPILL_BYTES:
-            for store in list(RowStore.all):
-                store.spill(Path(self._folder or state_folder()))
-            _return_freed_memory()
-        elif used <= self._limit:
-            self._last_within_limit = now
+        if (used > self._limit * _SPILL_AT and self._spill()) or used <= self._limit:
+            self._last_within_limit = time.monotonic()
         elif now - self._last_within_limit > _GRACE_S or used > self._limit + _GRACE_BYTES:
             raise self._out_of_memory(used)
+
+    def _spill(self) -> bool:
+        """Whether it has freed anything. Small chunks stay in memory, however many there are."""
+        stores = list(RowStore.all)
+        if sum(store.spillable_bytes() for store in stores) <= _LEAST_SPILL_BYTES:
+            return False
+        folder = Path(settings.WORKING_FOLDER.read(self._graph.config), self._folder or state_folder())
+        try:
+            folder.mkdir(mode=0o700, parents=True, exist_ok=True)
+            for store in stores:
+                store.spill(folder)
+        except OSError as error:
+            raise DataError(
+                f"Stored rows do not fit in memory, and cannot be moved to {folder}: {error.strerror or error}.\n"
+                f"  Make room there, or set '{settings.SPILL_FOLDER.name}' to another folder."
+            ) from None
+        _return_freed_memory()
+        return True
 
     def _out_of_memory(self, used: int) -> DataError:
         size, number = max(
@@ -59,7 +73,8 @@ class MemoryGuard:
         place = self._graph.vertices[number].at
         return DataError(
             f"A worker uses {used >> 20:,} MB with its stored rows on disk, and its limit is {self._limit >> 20:,} MB. "
-            f"{self._graph.identities[number].description}{place and f' at {place}'} holds the most: about {size >> 20:,} MB.\n"
+            f"{self._graph.identities[number].description}{place and f' at {place}'} "
+            f"holds the most: about {size >> 20:,} MB.\n"
             f"  Let its keys expire with '{settings.STATE_TTL.name}', use a window or an interval join, "
             f"or raise '{settings.WORKER_MEMORY.name}'."
         )

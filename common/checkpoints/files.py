@@ -130,5 +130,6 @@ def locate(path: Path) -> Located:
 
 def _damaged(path: Path, fault: str) -> DataError:
     return DataError(
-        f"The checkpoint is damaged: {path} {fault}.\n  Nothing of it was restored. Use a savepoint or a copy that is whole."
+        f"The checkpoint is damaged: {path} {fault}.\n"
+        "  Nothing of it was restored. Use a savepoint or a copy that is whole."
     )

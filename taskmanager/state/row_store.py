@@ -59,7 +59,6 @@ class RowStore:
     def __init__(self, types: Sequence[DataType]) -> None:
         self.size = 0
         self.bytes = 0
-        self.resident_bytes = 0
         self._chunks = [Chunk(arrays.frame_of([physical.nulls(sql_type, 0) for sql_type in types]), 0)]
         self._whole: pl.DataFrame | None = None
         self.all.add(self)
@@ -71,7 +70,6 @@ class RowStore:
         rows = np.arange(self.size, self.size + frame.height)
         self.size += frame.height
         self.bytes += chunk.bytes
-        self.resident_bytes += chunk.bytes
         # Gathering slows down with the number of chunks, so each absorbs those before it that are not much larger.
         while (
             self._chunks
@@ -99,12 +97,17 @@ class RowStore:
         numbers = (np.full(len(rows), len(stores) - 1, np.int16), rows)
         return pl.DataFrame(dict(zip(REFERENCE, numbers, strict=True))).to_struct()
 
+    def spillable_bytes(self) -> int:
+        return sum(chunk.bytes for chunk in self._spillable())
+
     def spill(self, folder: Path) -> None:
         """Move the rows to files without names, which are mapped, and which go when the rows do or the process dies."""
-        for chunk in (each for each in self._chunks if not each.spilled and each.bytes >= _WORTH_A_FILE_BYTES):
+        for chunk in self._spillable():
             with tempfile.NamedTemporaryFile(dir=folder, prefix="spill-") as file:
                 chunk.frame.write_ipc(file.name, compat_level=pl.CompatLevel.newest())
                 with pa.memory_map(file.name) as mapped:
                     chunk.frame, chunk.spilled = mapped_frame(mapped), True
-            self.resident_bytes -= chunk.bytes
         self._whole = None
+
+    def _spillable(self) -> list[Chunk]:
+        return [chunk for chunk in self._chunks if not chunk.spilled and chunk.bytes >= _WORTH_A_FILE_BYTES]

@@ -1,10 +1,12 @@
 """Every stateful conformance case again, with two snapshots and restores in its middle, at other parallelisms."""
 
 import re
+from collections import defaultdict
 
 import pytest
 
 import tailrace.table
+from tailrace.common.connectors.filesystem import source
 from tailrace.taskmanager import snapshots
 from tests.conformance import check
 from tests.conformance.cases import all_cases
@@ -14,7 +16,8 @@ STATEFUL = re.compile(
     r"\b(GROUP BY|JOIN|OVER|DISTINCT|LIMIT|FETCH|ORDER BY|MATCH_RECOGNIZE|SESSION|UNION(?! ALL)|INTERSECT|EXCEPT|"
     r"EXISTS|IN \(SELECT|COUNT|SUM|MAX|MIN|PRIMARY KEY)\b"
 )
-ROWS_BEFORE_RESCALING = (3, 7)
+BLOCKS_IN_A_FILE = 6
+READS_BEFORE_RESCALING = (2, 4)
 
 
 def stateful_cases():
@@ -30,14 +33,21 @@ def stateful_cases():
 def faults_with_restores(case, folder, monkeypatch):
     """A case that depends on the order of arrival stays at parallelism 1, and must give the very same changelog."""
     start, *widths = (1, 1, 1) if case.serial else (2, 3, 1)
+    rows_read, decode = defaultdict(set), source._FileReader._decode
+
+    def decode_a_share(reader, path, wanted_bytes):
+        return decode(reader, path, path.stat().st_size // BLOCKS_IN_A_FILE + 4)
 
     def rescale(job):
-        if job.requests < len(widths) and job.rows_read() >= ROWS_BEFORE_RESCALING[job.requests]:
+        rows_read[job].add(job.rows_read())
+        if job.requests < len(widths) and len(rows_read[job] - {0}) >= READS_BEFORE_RESCALING[job.requests]:
             job.take_checkpoint(then="rescale", parallelism=widths[job.requests])
 
     run_jobs_in_process(monkeypatch, rescale)
     case.write_files(folder)
-    return case.faults(lambda mode, width: check.outcome(tailrace.table, case.script, mode, folder, width), start)
+    with monkeypatch.context() as patch:
+        patch.setattr(source._FileReader, "_decode", decode_a_share)
+        return case.faults(lambda mode, width: check.outcome(tailrace.table, case.script, mode, folder, width), start)
 
 
 @pytest.mark.parametrize("case", list(stateful_cases()))

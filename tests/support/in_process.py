@@ -13,6 +13,7 @@ from tailrace.common import messages
 from tailrace.common.batch import Batch
 from tailrace.common.connectors.filesystem import source
 from tailrace.common.errors import JobError, SqlError
+from tailrace.common.folders import state_folder
 from tailrace.common.jobgraph import flatten
 from tailrace.jobmanager import server
 from tailrace.jobmanager.scheduler.orders import Stored
@@ -105,7 +106,8 @@ class InProcessJob:
         self.id, self.ended, self.updates = uuid.uuid4().hex, None, False
         self.requests = self.seconds = 0
         self.send(messages.Register("tm", 64))
-        self.send(messages.Submit(self.id, flatten(roots), dict(config)))
+        config = {"execution.checkpointing.dir": str(state_folder() / "checkpoints"), **config}
+        self.send(messages.Submit(self.id, flatten(roots), config))
         try:
             while self.ended is None:
                 self.deliver()
@@ -114,6 +116,8 @@ class InProcessJob:
                 self.now_ms, self.rounds = self.now_ms + 1, self.rounds + 1
                 assert self.rounds < MOST_ROUNDS, "The job does not end."
                 between_rounds(self)
+            if self.ended.outcome == "finished" and self.id in self.server._stores:
+                self.server._stores.pop(self.id).remove()
         finally:
             self.server._disk.close()
 

@@ -19,8 +19,8 @@ class InRandomBatches(ReplayableSource):
 
     def read(self, split, position):
         cuts = random.Random(self.seed)
-        for index, value in enumerate(self.values):
-            yield value, index
+        for index, value in enumerate(self.values[position or 0 :], position or 0):
+            yield value, index + 1
             if self.seed is None or cuts.random() < 0.1:
                 yield None
 
