@@ -41,7 +41,7 @@ WORKLOADS = {
     "reduce": Workload("map, filter, key_by, reduce", 500_000, PARALLELISM),
     "process": Workload("keyed process function with state and timers", 300_000, 1),
     "window": Workload("window with an AggregateFunction", 300_000, 1),
-    "collect": Workload("collect()", 50_000, PARALLELISM),
+    "collect": Workload("collect()", 20_000, PARALLELISM),
 }
 
 

@@ -32,13 +32,18 @@ def cast_from(kinds: Collection[Kind], target: DataType) -> Param:
     return lambda given: target if given.kind is Kind.NULL or given.kind in kinds else None
 
 
+def _symbol(given: DataType) -> DataType | None:
+    """A keyword, such as a time unit. NULL cannot stand for one."""
+    return given if given.kind is Kind.SYMBOL else None
+
+
 ANY = any_of(set(Kind) - {Kind.SYMBOL}, t.NULL)
 BOOLEAN = any_of({Kind.BOOLEAN}, t.BOOLEAN)
 TEXT = any_of(t.TEXTS, t.STRING)
 INTEGER = any_of(t.INTEGERS, t.INT)
 NUMBER = any_of(t.NUMBERS, t.INT)
 TIMESTAMP = any_of(t.TIMESTAMPS, t.timestamp())
-SYMBOL = any_of({Kind.SYMBOL}, t.SYMBOL)
+SYMBOL: Param = _symbol
 AS_BIGINT = cast_from(t.INTEGERS, t.BIGINT)
 AS_DOUBLE = cast_from(t.NUMBERS, t.DOUBLE)
 

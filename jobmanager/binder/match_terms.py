@@ -14,7 +14,7 @@ from tailrace.common.plan.node import Field, Time
 from tailrace.common.rendering import render
 from tailrace.jobmanager.binder.aggregate_calls import AggregationBuilder, is_aggregate
 from tailrace.jobmanager.binder.function_calls import parts_of
-from tailrace.jobmanager.binder.scope import Name, Scope, binds_call, binds_query
+from tailrace.jobmanager.binder.scope import Name, Scope, binds_call, binds_expression, binds_query
 from tailrace.jobmanager.sql import Syntax
 
 _NAVIGATIONS = ("FIRST", "LAST", "PREV", "NEXT")
@@ -27,6 +27,15 @@ def _out_of_place(scope: Scope, syntax: Syntax) -> Expr:
         f"{parts_of(syntax).name} cannot be used in {scope.clause}.",
         "It belongs in DEFINE or MEASURES of MATCH_RECOGNIZE, outside any aggregate.",
     )
+
+
+@binds_expression("extent_of_match")
+def _running_or_final(scope: Scope, syntax: Syntax) -> Expr:
+    """With one row for each match, the two mean the same in MEASURES. DEFINE sees only the rows so far."""
+    extent, value = syntax.children
+    if not isinstance(scope, MatchScope) or (extent.words == "FINAL" and scope.clause != "MEASURES"):
+        raise syntax.error(f"{extent.words} cannot be used here.", "It belongs in MEASURES of MATCH_RECOGNIZE.")
+    return scope.bind(value)
 
 
 class _VariableScope(Scope):

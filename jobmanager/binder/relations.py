@@ -5,7 +5,7 @@ from __future__ import annotations
 from collections.abc import Sequence
 from dataclasses import replace
 
-from tailrace.common.coercion import common_type
+from tailrace.common.coercion import result_type
 from tailrace.common.datatypes import DataType
 from tailrace.common.errors import suggest
 from tailrace.common.plan.node import Field, Node
@@ -139,7 +139,7 @@ def column_types(parts: Sequence[Sequence[DataType]], syntaxes: Sequence[Syntax]
                 f"This {noun} has {len(types)} columns, but the first has {len(shared)}.", "Give each the same columns."
             )
         for index, (known, new) in enumerate(zip(shared, types, strict=True)):
-            if (wider := known if known == new else common_type([known, new])) is None:
+            if (wider := known if known == new else result_type([known, new])) is None:
                 raise syntax.error(
                     f"Column {index + 1} of this {noun} is {new.bare()}, which does not mix with {known.bare()}.",
                     "CAST one of them.",

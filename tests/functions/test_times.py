@@ -82,6 +82,8 @@ def test_the_clock_is_read_for_each_batch_and_once_in_it():
         ("EXTRACT(YAER FROM ts)", SqlError, "Did you mean `YEAR`"),
         ("YEAR(CAST(ts AS TIME))", SqlError, "has no YEAR"),
         ("TIMESTAMPADD('DAY', 1, ts)", SqlError, "time unit"),
+        ("FLOOR(ts, NULL)", SqlError, "FLOOR"),
+        ("TIMESTAMPADD(YEAR, 9000, ts)", DataError, "outside Python's years"),
         ("TO_TIMESTAMP_LTZ(1, 12)", SqlError, "from 0 to 9"),
         ("CURRENT_WATERMARK(ts)", SqlError, "rowtime"),
     ],

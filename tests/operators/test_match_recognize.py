@@ -134,3 +134,15 @@ def test_a_condition_does_not_fail_on_a_row_that_never_meets_it():
 def test_refusals(sql, words):
     with pytest.raises(TailraceError, match=words):
         changelog(sql, numbered(1, 2, 3))
+
+
+def test_running_and_final_mean_the_same_in_measures_and_stay_free_as_names():
+    rows = [(1, number, value, EPOCH + timedelta(seconds=number)) for number, value in enumerate([5, 7, 9, 1])]
+    tables = {"t": Feed(COLUMNS, rows)}
+    query = """SELECT final - 1, running FROM t MATCH_RECOGNIZE (
+      ORDER BY ts MEASURES FINAL LAST(A.v) - FINAL COUNT(A.v) AS final, RUNNING SUM(A.v) AS running
+      AFTER MATCH SKIP PAST LAST ROW PATTERN (A+ B) DEFINE A AS {} LAST(A.v) > 2, B AS B.v <= 2)"""
+    assert changelog(query.format("RUNNING"), tables, seed=1) == [("+I", 5, 21)]
+    for refused in (query.format("FINAL"), "SELECT FINAL ABS(v) FROM t"):
+        with pytest.raises(TailraceError, match="FINAL cannot be used here"):
+            changelog(refused, tables, seed=1)
