@@ -33,20 +33,21 @@ _Scalar = TypeVar("_Scalar", bound=np.generic)
 
 
 def validity(column: pl.Series) -> Flags:
-    return column.is_not_null().to_numpy() if column.null_count() else np.ones(len(column), np.bool_)
+    if (nulls := column.null_count()) in (0, len(column)):
+        return np.full(len(column), not nulls)
+    return np.asarray(_arrow(column).is_valid())
 
 
 def integers(column: pl.Series) -> Ints:
     """The physical integers of a column of up to 64 bits, with 0 for NULL."""
-    physical = column.to_physical()
-    if physical.dtype != pl.Int64:
-        physical = physical.cast(pl.Int64)
-    return (physical.fill_null(0) if physical.null_count() else physical).to_numpy()
+    physical = column.to_physical() if isinstance(column.dtype, pl.Decimal) else column
+    longs = physical.cast(pl.Int64)
+    return np.asarray(_arrow(longs).fill_null(0)) if longs.null_count() else longs.to_numpy()
 
 
 def floats(column: pl.Series) -> Floats:
     doubles = column.cast(pl.Float64)
-    return (doubles.fill_null(0) if doubles.null_count() else doubles).to_numpy()
+    return np.asarray(_arrow(doubles).fill_null(0)) if doubles.null_count() else doubles.to_numpy()
 
 
 def truths(column: pl.Series) -> Flags:
@@ -56,7 +57,7 @@ def truths(column: pl.Series) -> Flags:
 
 def decimal_halves(column: pl.Series) -> Ints:
     """The 128-bit digits of a DECIMAL as low half, high half, low half, ... Those of a NULL mean nothing."""
-    arrow = column.rechunk().to_arrow()
+    arrow = _arrow(column)
     return np.frombuffer(arrow.buffers()[1], np.int64)[2 * arrow.offset : 2 * (arrow.offset + len(arrow))]
 
 
@@ -66,7 +67,7 @@ def from_decimal_halves(halves: Ints, dtype: pl.Decimal, valid: Flags | None = N
 
 def text_bytes(column: pl.Series) -> tuple[Ints, Bytes]:
     """A text or binary column as offsets and bytes: value i is `data[offsets[i]:offsets[i + 1]]`."""
-    arrow = column.rechunk().to_arrow()
+    arrow = _arrow(column)
     _, offsets, data = arrow.buffers()
     return np.frombuffer(offsets, np.int64)[arrow.offset : arrow.offset + len(arrow) + 1], np.frombuffer(data, np.uint8)
 
@@ -95,15 +96,21 @@ def frame_of(columns: Sequence[pl.Series], prefix: str = "c") -> pl.DataFrame:
 
 def gather(columns: Sequence[pl.Series], rows: Ints) -> list[pl.Series]:
     """These rows of each column; NULLs for row -1."""
-    return frame_of(columns)[positions(rows)].get_columns() if columns else []
+    wanted = positions(rows)
+    return [column[wanted] for column in columns]
 
 
 def compacted(columns: Sequence[pl.Series]) -> list[pl.Series]:
     """Copies that hold only their own bytes. A slice or a gather of text keeps all of its parent alive."""
     return [
-        pl.Series(column.rechunk().to_arrow()) if _shares_memory(column.dtype) else column.rechunk()
+        pl.Series(_arrow(column)) if _shares_memory(column.dtype) else column.rechunk()
         for column in columns
     ]
+
+
+def _arrow(column: pl.Series) -> pa.Array:
+    """Most methods of a Series plan a query, which takes 70 µs. Arrow's take a tenth of that."""
+    return column.rechunk().to_arrow()
 
 
 def _shares_memory(dtype: pl.DataType) -> bool:
@@ -140,6 +147,8 @@ def grown(values: NDArray[_Scalar], size: int, fill: Any = 0) -> NDArray[_Scalar
     """`values`, or a copy at least twice as long if it is shorter than `size`."""
     if len(values) >= size:
         return values
-    larger = np.full(max(size, 2 * len(values)), fill, values.dtype)
+    larger = np.zeros(max(size, 2 * len(values)), values.dtype)  # Its pages cost nothing until they are written.
     larger[: len(values)] = values
+    if fill != 0:
+        larger[len(values) :] = fill
     return larger

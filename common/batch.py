@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import io
 import pickle
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
@@ -10,6 +9,7 @@ from typing import Any
 
 import numpy as np
 import polars as pl
+import pyarrow as pa
 from numpy.typing import NDArray
 
 from tailrace.common import arrays
@@ -86,24 +86,33 @@ class Batch:
         )
 
     def to_ipc(self) -> bytes:
-        # Polars drops the unused bytes of a text column itself, but not those of text inside lists and structs.
-        columns = [arrays.compacted([column])[0] if column.dtype.is_nested() else column for column in self.columns]
+        """Through pyarrow, which copies less than Polars. On the way to it, text sheds the bytes of other rows."""
+        columns = {f"c{index}": column.rechunk().to_arrow() for index, column in enumerate(self.columns)}
         extras = {"kind": self.kinds if columns else self.row_kinds(), "stamp": self.stamps}
-        named = [column.alias(f"c{index}") for index, column in enumerate(columns)]
-        named += [pl.Series(name, values) for name, values in extras.items() if values is not None]
-        buffer = io.BytesIO()
-        pl.DataFrame(named).write_ipc_stream(buffer)
-        return buffer.getvalue()
+        table = pa.record_batch(columns | {name: values for name, values in extras.items() if values is not None})
+        pieces = _Pieces()
+        with pa.ipc.new_stream(pieces, table.schema) as stream:
+            stream.write_batch(table)
+        return b"".join(pieces)
 
     @staticmethod
-    def from_ipc(body: bytes) -> Batch:
-        if body.startswith(pickle.PROTO):  # Python objects: see `streaming/records.py`.
+    def from_ipc(body: bytes | memoryview) -> Batch:
+        """The columns point into `body`."""
+        if body[:1] == pickle.PROTO:  # Python objects: see `streaming/records.py`.
             records: Batch = pickle.loads(body)
             return records
-        frame = pl.read_ipc_stream(body)
-        columns = {column.name: column for column in frame.get_columns()}
+        table = pa.ipc.open_stream(pa.py_buffer(body)).read_next_batch()
+        columns = dict(zip(table.schema.names, table.columns, strict=True))
         kinds, stamps = (columns.pop(name).to_numpy() if name in columns else None for name in ("kind", "stamp"))
-        return Batch(list(columns.values()), frame.height, kinds if kinds is not None and kinds.any() else None, stamps)
+        updating = kinds is not None and kinds.any()
+        return Batch(list(map(pl.Series, columns.values())), table.num_rows, kinds if updating else None, stamps)
+
+
+class _Pieces(list[Any]):
+    """A file that keeps what is written to it without copying."""
+
+    closed = False
+    write = list.append
 
 
 def _at(values: NDArray[Any] | None, rows: Ints | slice) -> NDArray[Any] | None:

@@ -111,7 +111,7 @@ class _Arrivals:
         room = 0 if len(self.inbox) else BATCH_ROWS // 4
         while self.frames and (room > 0 or self.frames[0][0] is not None):
             signal, body = self.frames.popleft()
-            element = signal or Batch.from_ipc(bytes(body))
+            element = signal or Batch.from_ipc(body)
             room -= element.size if isinstance(element, Batch) else 0
             self.inbox.put(element, SIGNAL_BYTES + len(body))
 
