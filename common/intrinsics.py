@@ -86,10 +86,15 @@ def shift_right(word: int, bits: int) -> int:
     return (word % 2**64) >> bits
 
 
-@_compiled_as(lambda builder, word: builder.cttz(word, ir.IntType(1)(1)))
+@_compiled_as(lambda builder, word: builder.cttz(word, ir.IntType(1)(0)))
 def lowest_bit(word: int) -> int:
-    """The place of the lowest set bit. There must be one."""
-    return (word & -word).bit_length() - 1
+    """The place of the lowest set bit, or 64 if there is none."""
+    return (word & -word).bit_length() - 1 if word else 64
+
+
+@_compiled_as(lambda builder, word: builder.ctpop(word))
+def count_bits(word: int) -> int:
+    return (word % 2**64).bit_count()
 
 
 @_compiled_as(lambda builder, a, b: builder.mul(a, b))

@@ -71,29 +71,29 @@ def _views(data: Bytes, spans: Ints) -> Ints:
 def _digits(data: Bytes, at: int, count: int) -> int:
     """The number that 1 to 8 digits spell, or -1. All bytes are converted at once, in pairs, fours and eights."""
     word = (load_word(data, at) ^ _ZEROS) << 8 * (8 - count)
-    if (wrapping_sum(word, 0x7676767676767676) | word) & _HIGH_BITS:
-        return -1
+    misspelt = (wrapping_sum(word, 0x7676767676767676) | word) & _HIGH_BITS
     word = shift_right(wrapping_product(word, 10 << 8 | 1), 8) & 0x00FF00FF00FF00FF
     word = shift_right(wrapping_product(word, 100 << 16 | 1), 16) & 0x0000FFFF0000FFFF
-    return shift_right(wrapping_product(word, 10_000 << 32 | 1), 32)
+    return -1 if misspelt else shift_right(wrapping_product(word, 10_000 << 32 | 1), 32)
 
 
 @kernel
 def _integers(data: Bytes, spans: Ints, valid: Flags, largest: int, values: MutableInts) -> bool:
     for row in range(len(values)):
         start, end, value = spans[2 * row], spans[2 * row + 1], 0
-        negative = data[start] == _MINUS
+        negative = load_word(data, start) & 0xFF == _MINUS
         start += negative
         if valid[row]:
             if not 0 < end - start <= 18:
                 return False
-            while start < end:
-                count = (end - start - 1) % 8 + 1
-                part = _digits(data, start, count)
+            first = (end - start - 1 & 7) + 1
+            value = part = _digits(data, start, first)
+            start += first
+            while start < end and part >= 0:
+                part, start = _digits(data, start, 8), start + 8
                 value = value * 100_000_000 + part
-                if part < 0 or value > largest:
-                    return False
-                start += count
+            if part < 0 or value > largest:
+                return False
         values[row] = -value if negative else value
     return True
 

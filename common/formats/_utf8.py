@@ -11,6 +11,8 @@ from tailrace.common.formats._interface import BadRecord, Block
 def require_utf8(block: Block, size: int) -> None:
     """Columns point straight into the block, and Polars trusts them to be valid."""
     data = block.data[:size]
+    if data.max(initial=0) < 0x80:
+        return
     try:
         offsets = pa.py_buffer(np.array([0, size], np.int64))
         pa.Array.from_buffers(pa.large_string(), 1, [None, offsets, pa.py_buffer(data)]).validate(full=True)

@@ -6,14 +6,17 @@ for all that would cost as much as this one pass, which looks at 64 bytes at a t
 
 from __future__ import annotations
 
+import numpy as np
+
 from tailrace.common.arrays import Bytes, Ints, MutableBytes, MutableInts
-from tailrace.common.intrinsics import LANES, lowest_bit, matches
+from tailrace.common.intrinsics import LANES, count_bits, lowest_bit, matches
 from tailrace.common.kernels import inlined, kernel
 
 # What a record has in place of a count of fields.
 UNCLOSED_QUOTE, TEXT_AFTER_QUOTE = -1, -2
 
 _LF, _CR, _SPACE, _HASH = 10, 13, 32, 35
+_LISTED = 512
 
 
 @kernel
@@ -36,37 +39,35 @@ def tokenize(
     quotes and escapes are removed in place. `widths` gets each record's number of fields, which is 0 for a blank line,
     and `lines` the line that it starts on, counted from 0.
     """
-    data[size] = _LF  # Every search ends here.
-    record = taken = line = lines_taken = at = base = 0
-    stops = _stops(data, base, delimiter, escape)
+    data[size] = _LF  # Every search ends here. Unsigned indices spare Numba its test for negative ones.
+    record = taken = line = lines_taken = at = turn = listed = 0
+    stops = np.empty(_LISTED + 2 * LANES, np.int64)
     while at < size and record < len(widths):
         skipped = comments and data[at] == _HASH
         width, fault, raw_fields = 0, 0, False
         while True:
             start = at
-            if skipped or data[at] == quote:
+            if skipped or data[np.uint64(at)] == quote:
                 end, at, breaks, raw, problem = _scan_quoted(data, at, size, delimiter, quote, escape, skipped)
                 start, line, fault = start + 1, line + breaks, fault or problem
-                base = at + 1
-                stops = _stops(data, base, delimiter, escape)
             else:
-                raw = False
+                raw, end = False, at
                 while True:
-                    while not stops:
-                        base += LANES
-                        stops = _stops(data, base, delimiter, escape)
-                    end = at = base + lowest_bit(stops)
-                    stops &= stops - 1
-                    if data[at] != escape:
-                        break
-                    raw, line, base = True, line + (data[at + 1] == _LF), min(at + 2, size)
-                    stops = _stops(data, base, delimiter, escape)
-            if width < len(places) and places[width] >= 0:
-                spans[places[width] + 2 * record] = start
-                spans[places[width] + 2 * record + 1] = ~end if raw else end
+                    if turn == listed:
+                        turn, listed = 0, _list_stops(data, at, size, delimiter, escape, stops)
+                    end, turn = stops[np.uint64(turn)], turn + 1
+                    if end >= at:
+                        at = end
+                        if escape < 0 or data[at] != escape:
+                            break
+                        raw, line, at = True, line + (data[at + 1] == _LF), min(at + 2, size)
+            place = places[np.uint64(width)] if width < len(places) else -1
+            if place >= 0:
+                spans[np.uint64(place + 2 * record)] = start
+                spans[np.uint64(place + 2 * record + 1)] = ~end if raw else end
                 raw_fields |= raw
             width += 1
-            if data[at] != delimiter:
+            if data[np.uint64(at)] != delimiter:
                 break
             at += 1
 
@@ -75,8 +76,6 @@ def tokenize(
         blank = at == taken
         if data[at] == _CR and data[at + 1] == _LF:
             at += 1
-            base = at + 1
-            stops = _stops(data, base, delimiter, escape)
         if raw_fields:
             _unescape_fields(data, places[: min(width, len(places))], spans, record, quote, escape)
         if not skipped:
@@ -92,6 +91,24 @@ def _stops(data: Bytes, at: int, first: int, second: int) -> int:
     """A bit for each line end among the next bytes, and for each of two other bytes. The second may be -1."""
     found = matches(data, at, first) | matches(data, at, _LF) | matches(data, at, _CR)
     return found | matches(data, at, second) if second >= 0 else found
+
+
+@inlined
+def _list_stops(data: Bytes, at: int, size: int, delimiter: int, escape: int, stops: MutableInts) -> int:
+    """Lists the next stops, and counts them. Doing so for many at once spares a wrongly guessed branch for each."""
+    listed = 0
+    while listed < _LISTED and at <= size:
+        found = _stops(data, at, delimiter, escape)
+        place, listed = listed, listed + count_bits(found)
+        while True:
+            for step in range(6):
+                stops[np.uint64(place + step)] = at + lowest_bit(found)
+                found &= found - 1
+            if not found:
+                break
+            place += 6
+        at += LANES
+    return listed
 
 
 @inlined
