@@ -10,6 +10,7 @@ import dataclasses
 import datetime
 import enum
 import itertools
+from array import array
 from collections.abc import Iterable, Mapping, Sequence, Set
 from numbers import Number
 from typing import Any
@@ -86,15 +87,15 @@ def _content(value: Any) -> Any:
 
 
 def _stable_hash(key: Any) -> int:
-    """Python's own hash of a number is the same everywhere, and so is that of a tuple of numbers."""
+    """Python's own hash of a number is the same everywhere. That of a tuple has changed between versions."""
     if isinstance(key, str):
         return crc32(key.encode(errors="surrogatepass"))
     if isinstance(key, Number):
         return hash(key) if key == key else 0
     if isinstance(key, tuple):
-        return hash(tuple(map(_stable_hash, key)))
+        return crc32(array("q", map(_stable_hash, key)))
     if isinstance(key, frozenset):
-        return hash(tuple(sorted(map(_stable_hash, key))))
+        return crc32(array("q", sorted(map(_stable_hash, key))))
     if isinstance(key, datetime.datetime) and key.tzinfo:
         return hash(key.timestamp())
     return crc32(key if isinstance(key, bytes) else str(key).encode())
