@@ -83,11 +83,11 @@ def scan(binder: Binder, name: str, table: TableDefinition, use: Syntax) -> Node
     op = Scan(spec, tuple(reads), outputs, schema.watermark, source.changes, source.bounded)
     rows = Node(op, (), schema.fields, str(use.at or ""))
     if source.changes == "upsert" or (source.changes == "retract" and DUPLICATE_EVENTS.read(binder.config)):
-        return _normalized(binder, name, table, rows, use)
+        return normalized(binder, name, table, rows, use)
     return rows
 
 
-def _normalized(binder: Binder, name: str, table: TableDefinition, rows: Node, use: Syntax) -> Node:
+def normalized(binder: Binder, name: str, table: TableDefinition, rows: Node, use: Syntax) -> Node:
     if not table.primary_key:
         raise use.error(
             f"The table `{name}` needs a primary key, by which its changes find their rows.",

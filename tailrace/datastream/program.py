@@ -40,7 +40,7 @@ class Program:
         code = ship((function, checked(result_type or ANY)), name)
         op = kind(code=code, name=name, number=next(self._numbers), **details)
         for outlet in inputs:
-            self._unread.pop(outlet.step, None)
+            self.run_only_if_read(outlet.step)
         step = Step(op, inputs, stays=stays, unordered=all(outlet.step.unordered for outlet in inputs))
         if inputs:
             self._unread[step] = None
@@ -48,12 +48,18 @@ class Program:
 
     def end_at(self, step: Step, sink: Callable[[Node], Node] = lambda node: node) -> None:
         """Have the next job run `step` as a sink, or feed it into the node that `sink` makes."""
-        self._unread.pop(step, None)
+        self.run_only_if_read(step)
         self._sinks.append(lambda lowering: sink(lowering.node(step)))
+
+    def add_root(self, root: Node) -> None:
+        self._sinks.append(lambda _: root)
+
+    def run_only_if_read(self, step: Step) -> None:
+        self._unread.pop(step, None)
 
     def node_for_table(self, step: Step) -> Node:
         """The step leaves the program, and runs in the jobs of whatever uses the node."""
-        self._unread.pop(step, None)
+        self.run_only_if_read(step)
         return Lowering(self.session.config).node(step)
 
     def roots(self) -> list[Node]:

@@ -57,7 +57,7 @@ def table_of(
     table = _with_all_fields(table, shown)
     rows = _declared(binder, stream, fields, table, changing=mode is not ChangelogMode.INSERT_ONLY)
     if mode is ChangelogMode.UPSERT:
-        rows = tables._normalized(binder, "of the stream", table, rows, node("table"))
+        rows = tables.normalized(binder, "of the stream", table, rows, node("table"))
     return (rows, table) if wanted == rows.names else (pick(rows, list(map(rows.names.index, wanted))), None)
 
 

@@ -102,7 +102,7 @@ def _stream(
 
 def _on_demand(stream: DataStream) -> DataStream:
     """A user's step runs even if nothing reads it. Ours must not, as the table may never end."""
-    stream._env._program._unread.pop(stream._outlets[0].step, None)
+    stream._env._program.run_only_if_read(stream._outlets[0].step)
     return stream
 
 

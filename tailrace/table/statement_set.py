@@ -54,7 +54,7 @@ class StatementSet:
         if (streams := self._env._streams) is None:
             raise refusal("Only the statement set of a StreamTableEnvironment can be attached.")
         for root in self._taken():
-            streams._program._sinks.append(lambda _, root=root: root)  # type: ignore[misc]
+            streams._program.add_root(root)
 
     def _taken(self) -> list[Node]:
         roots, self._roots = self._roots, []
