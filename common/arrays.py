@@ -55,6 +55,12 @@ def truths(column: pl.Series) -> Flags:
     return (column.fill_null(False) if column.null_count() else column).to_numpy()
 
 
+def differ(first: pl.Series, second: pl.Series) -> Flags:
+    """Where two columns are not the same. NULL is the same as NULL."""
+    plain = not (first.null_count() or second.null_count() or first.dtype.is_nested())
+    return (first != second if plain else first.ne_missing(second)).to_numpy()
+
+
 def decimal_halves(column: pl.Series) -> Ints:
     """The 128-bit digits of a DECIMAL as low half, high half, low half, ... Those of a NULL mean nothing."""
     arrow = _arrow(column)

@@ -75,7 +75,7 @@ class AggregateGroups(Operator):
             return signs.astype(np.bool_)
         changed = np.zeros(len(previous), np.bool_)
         for new, old in zip(versions, arrays.gather(versions, previous), strict=True):
-            changed |= new.slice(len(new) - len(old)).ne_missing(old).to_numpy()
+            changed |= arrays.differ(new.slice(len(new) - len(old)), old)
         return changed
 
 

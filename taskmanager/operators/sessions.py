@@ -173,9 +173,9 @@ def _merge_sessions(old_counts: Ints, places: Ints, closed: Ints, starts: Mutabl
         else:
             roots[root] = _LATE
 
-    for each, root in enumerate(roots):
-        if root != _LATE:
-            roots[each] = roots[root]
+    for each, parent in enumerate(roots):
+        if parent != _LATE:
+            roots[each] = roots[parent]
     return roots
 
 

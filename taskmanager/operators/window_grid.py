@@ -27,10 +27,12 @@ class WindowGrid:
     def first_ends(self, anchors: Ints, after: Ints) -> Ints:
         """The first end that is later than `after`. It may lie past the last."""
         last = anchors + self.size
-        return last - (last - 1 - after) // self.step * self.step
+        steps_back: Ints = (last - 1 - after) // self.step
+        return last - steps_back * self.step
 
     def counts(self, first_ends: Ints, last_ends: Ints) -> Ints:
-        return np.maximum((last_ends - first_ends) // self.step + 1, 0)
+        steps: Ints = (last_ends - first_ends) // self.step
+        return np.maximum(steps + 1, 0)
 
     def spread(self, anchors: Ints, first_ends: Ints, counts: Ints) -> tuple[Ints, Ints, Ints]:
         """`counts[i]` windows for each i: that i, and their starts and ends."""
