@@ -8,7 +8,9 @@ from typing import Literal
 import msgspec
 from msgspec.structs import replace
 
-from tailrace.common.expressions import Column, Expr, columns_in
+from tailrace.common import expressions
+from tailrace.common.datatypes import Kind
+from tailrace.common.expressions import Call, Column, Expr, columns_in
 from tailrace.common.options import masked
 from tailrace.common.plan.node import Field, Kept, Narrowed, Node, Op, Traits
 from tailrace.common.plan.rowwise import select_list
@@ -38,6 +40,16 @@ class TableSpec(msgspec.Struct, frozen=True):
 class Watermark(msgspec.Struct, frozen=True):
     rowtime: int
     expression: Expr
+
+    @property
+    def delay_ms(self) -> int | None:
+        """How far it trails the event time, if that is fixed."""
+        match self.expression:
+            case Column(self.rowtime):
+                return 0
+            case Call("-", (Column(self.rowtime), expressions.Literal(int(delay), unit))) if unit.kind is Kind.INTERVAL_MILLIS:
+                return delay
+        return None
 
 
 class Scan(Op, frozen=True):
