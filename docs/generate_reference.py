@@ -102,7 +102,8 @@ def _section(title: str, rows: Mapping[str, str]) -> str:
 
 
 def options_page() -> str:
-    importlib.import_module("tailrace.table")  # Some options are declared beside the code that reads them.
+    for package in ("table", "taskmanager.operators"):  # Some options are declared beside the code that reads them.
+        importlib.import_module(f"tailrace.{package}")
     settable = [option for _, option in sorted(config.OPTIONS.items()) if option is not config.PLACE_IN_SCRIPT]
     parts = [_OPTIONS_INTRODUCTION, _options("## Jobs", _JOB_OPTIONS, settable), f"## Connectors\n\n{_TABLE_OPTIONS}\n"]
     for name in connectors.names():
