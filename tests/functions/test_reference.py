@@ -5,6 +5,7 @@ from pathlib import Path
 
 import pytest
 
+from tailrace.common import connectors
 from tailrace.common.errors import SqlError
 from tests.support.expressions import Expression
 
@@ -25,6 +26,7 @@ def test_every_function_of_flink_is_bound_or_refused_with_a_reason():
 
 
 @pytest.mark.parametrize("name", ["functions.md", "options.md"])
-def test_the_reference_page_is_up_to_date(name):
+def test_the_reference_page_is_up_to_date(name, monkeypatch):
+    monkeypatch.setattr(connectors, "__path__", connectors.__path__[:1])  # Without those that tests add.
     page = runpy.run_path(str(ROOT / "docs/generate_reference.py"))["PAGES"][name]
     assert (ROOT / "docs" / name).read_text(encoding="utf-8") == page(), "Run docs/generate_reference.py."
