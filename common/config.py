@@ -98,7 +98,7 @@ RESTART_STRATEGY = declare(
     options.one_of("exponential-delay", "failure-rate", "fixed-delay", "none", "off", "disable"),
     "exponential-delay",
     "By default a job is tried again with growing pauses: 3 times after an error and 6 times after a crash, counted "
-    "since it last got further. 'failure-rate' means the same here.",
+    "since it last got further or ran for an hour. 'failure-rate' means the same here.",
     formerly="restart-strategy",
 )
 RESTART_ATTEMPTS = declare(

@@ -247,7 +247,7 @@ class Execution:
     def _release(self, stop: _Stop, now_ms: int) -> list[Order]:
         self.phase, self._release_deadline_ms = Phase.RELEASING, now_ms + RELEASE_TIMEOUT_MS
         self._restart_delay_ms = (
-            0 if stop.reason == "rescale" else self._delay_after(stop) if stop.reason == "failed" else None
+            0 if stop.reason == "rescale" else self._delay_after(stop, now_ms) if stop.reason == "failed" else None
         )
         sweep = None
         clean = stop.reason == "finished" and not (self.attempt or self._resumed)
@@ -255,9 +255,10 @@ class Execution:
             sweep = self._checkpoints.stored_pending() if self._is_resumable(stop) else {}
         return self._to_all(messages.Release(sweep)) + self._move_on_when_released(now_ms)
 
-    def _delay_after(self, failure: _Stop) -> int | None:
+    def _delay_after(self, failure: _Stop, now_ms: int) -> int | None:
         progress = summarise(self.graph, self._checkpoints.restore, []).rows_in
-        delay_ms, cause = self._restarts.delay_ms(failure.fault, failure.cause, progress), self._restarts.first_cause
+        delay_ms = self._restarts.delay_ms(failure.fault, failure.cause, progress, now_ms)
+        cause = self._restarts.first_cause
         repeats = [self._results.would_repeat(self._checkpoints.completed, printed) for printed in (False, True)]
         if delay_ms is not None and repeats[0]:
             cause += "\n  The job was not restarted, since that would repeat rows that were delivered."

@@ -8,25 +8,30 @@ from tailrace.common.messages import Fault
 
 _TRIES: dict[Fault, int] = {"final": 0, "error": 3, "crash": 6}
 _FIRST_DELAY_MS = 50
+FORGIVEN_AFTER_MS = 3_600_000
 
 
 class Restarts:
-    """Failures count only while the job gets no further, so one that runs for months can outlive any number."""
+    """Failures count only while the job gets no further, so one that runs for months can outlive any number.
+
+    A job without input gets no further either, so an hour without a failure also starts the count again.
+    """
 
     def __init__(self, config: Config) -> None:
         self.first_cause = ""
         self._config = config
         self._failures = 0
         self._progress = -1
+        self._latest_ms = 0
 
-    def delay_ms(self, fault: Fault, cause: str, progress: int) -> int | None:
+    def delay_ms(self, fault: Fault, cause: str, progress: int, now_ms: int) -> int | None:
         """None if the job is to fail. `progress` is the number of rows read at the latest checkpoint."""
         strategy = settings.RESTART_STRATEGY.read(self._config)
-        if progress > self._progress and strategy != "fixed-delay":
+        if (progress > self._progress or now_ms - self._latest_ms >= FORGIVEN_AFTER_MS) and strategy != "fixed-delay":
             self._failures = 0
         if not self._failures or fault == "final":
             self.first_cause = cause
-        self._failures, self._progress = self._failures + 1, progress
+        self._failures, self._progress, self._latest_ms = self._failures + 1, progress, now_ms
         if strategy == "fixed-delay" and fault != "final":
             allowed = self._failures <= settings.RESTART_ATTEMPTS.read(self._config)
             return settings.RESTART_DELAY.read(self._config) if allowed else None

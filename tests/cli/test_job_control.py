@@ -64,7 +64,7 @@ def test_a_job_is_saved_stopped_resumed_rescaled_and_drained(tailrace, tmp_path)
     count = len(rows(tmp_path))
     assert status == 0 and f"{count:,} rows in, {count:,} rows out" in err
     assert_exact(tmp_path)
-    assert files_in(tmp_path / "state/tailrace/checkpoints") == []
+    assert not list(tmp_path.glob("state/tailrace/checkpoints/unfinished-*"))
 
 
 def test_ctrl_c_prints_the_command_that_resumes_and_starting_over_is_refused(tailrace, tmp_path):

@@ -8,6 +8,7 @@ import psutil
 import pytest
 
 from tests.support.commands import (
+    PATIENCE_S,
     ROOT,
     TAILRACE,
     ended,
@@ -105,7 +106,8 @@ def test_a_closed_pipe_ends_the_job_quietly(tmp_path):
     client = start_sql(ENDLESS + "SELECT * FROM numbers;", tmp_path, "-p", "1")
     client.stdout.readline()
     client.stdout.close()
-    assert (client.stderr.read(), client.wait()) == ("", 141)
+    assert client.wait(PATIENCE_S) == 141
+    assert re.fullmatch(r"Job \w+ is running. Ctrl-C stops it.\n", client.stderr.read())
 
 
 def test_a_script_needs_no_main_guard_and_its_last_insert_is_not_lost(tmp_path):

@@ -11,6 +11,7 @@ from tailrace.jobmanager.scheduler import Scheduler
 from tailrace.jobmanager.scheduler.checkpoints import DEFAULT_INTERVAL_MS
 from tailrace.jobmanager.scheduler.execution import RELEASE_TIMEOUT_MS, Execution
 from tailrace.jobmanager.scheduler.orders import Append, Export, Send, Stored
+from tailrace.jobmanager.scheduler.restarts import FORGIVEN_AFTER_MS
 from tailrace.jobmanager.sql import parse_statement
 
 BOUNDED, ENDLESS = "INSERT INTO sink VALUES (1)", "INSERT INTO sink SELECT * FROM endless"
@@ -172,6 +173,14 @@ def test_a_job_that_gets_further_outlives_any_number_of_crashes(cluster):
         cluster.wait(DEFAULT_INTERVAL_MS)
         cluster.acknowledge(0, checkpoint, rows=checkpoint), cluster.acknowledge(1, checkpoint)
         cluster.tell(Stored("j"))
+        cluster.fail("lost", "crash")
+        assert cluster.restart() == 50
+
+
+def test_an_idle_job_outlives_any_number_of_rare_crashes(cluster):
+    cluster.run(ENDLESS)
+    for _ in range(20):
+        cluster.wait(FORGIVEN_AFTER_MS)
         cluster.fail("lost", "crash")
         assert cluster.restart() == 50
 

@@ -1,4 +1,4 @@
-"""The jobs that test_chaos.py disturbs: python chaos_job.py KIND OUTPUT SECONDS SPEED.
+"""The jobs that test_chaos.py disturbs: python chaos_job.py KIND OUTPUT SECONDS.
 
 Each writes the same rows on every run.
 """
@@ -45,7 +45,7 @@ class SumUpToTimer(KeyedProcessFunction):
         self.totals.update(totals)
 
 
-def main(kind, output, seconds, speed):
+def main(kind, output, seconds, speed=1):
     env = StreamExecutionEnvironment.get_execution_environment()
     env.set_parallelism(2)
     env.enable_checkpointing(30)
@@ -53,7 +53,7 @@ def main(kind, output, seconds, speed):
     tables.execute_sql(f"""
         CREATE TABLE events (
           n BIGINT, k AS MOD(n, 37), ts AS TO_TIMESTAMP_LTZ(n, 3), WATERMARK FOR ts AS ts - INTERVAL '0.001' SECOND)
-        WITH ('connector' = 'datagen', 'rows-per-second' = '{ROWS_PER_SECOND * int(speed)}',
+        WITH ('connector' = 'datagen', 'rows-per-second' = '{ROWS_PER_SECOND * speed}',
               'fields.n.kind' = 'sequence', 'fields.n.start' = '0',
               'fields.n.end' = '{int(float(seconds) * ROWS_PER_SECOND)}')""")
     if kind in QUERIES:

@@ -12,11 +12,11 @@ import signal
 import sys
 import time
 from collections import Counter
-from pathlib import Path
 
 import psutil
 import pytest
 
+from tests.recovery import chaos_job
 from tests.support.commands import ended, eventually, files_in, finish, processes, start
 
 KINDS = ["window", "join", "top-n", "process-function"]
@@ -26,11 +26,8 @@ SECONDS_OF_INPUT = min(1 + FAULTS * 0.5, 20)
 PARTS = ["taskmanager.worker"] * 3 + ["taskmanager.supervisor", "jobmanager.server"]
 
 
-def run(kind, folder, rate_factor=1):
-    script = Path(__file__).with_name("chaos_job.py")
-    return start(
-        [sys.executable, str(script), kind, str(folder), str(SECONDS_OF_INPUT), str(rate_factor)], folder.parent
-    )
+def run(kind, folder):
+    return start([sys.executable, chaos_job.__file__, kind, str(folder), str(SECONDS_OF_INPUT)], folder.parent)
 
 
 def committed(folder):
@@ -73,9 +70,9 @@ def disturb(client, folder, rng, most):
 
 @pytest.mark.parametrize("kind", KINDS)
 def test_files_are_exact_whatever_dies(kind, tmp_path, monkeypatch):
+    chaos_job.main(kind, tmp_path / "calm", SECONDS_OF_INPUT, speed=1000)
     monkeypatch.setenv("XDG_STATE_HOME", str(tmp_path / "state"))
     rng, faults = random.Random(f"{SEED} {kind}"), []
-    assert finish(run(kind, tmp_path / "calm", rate_factor=1000))[0] == 0
     expected = lines_in(tmp_path / "calm")
     assert expected
     runs = itertools.count()
