@@ -9,6 +9,7 @@ The names of operations and of their fields go into the hashes, so renaming one 
 from __future__ import annotations
 
 import hashlib
+import re
 from collections import Counter
 from collections.abc import Sequence
 from typing import Any, NamedTuple
@@ -23,6 +24,7 @@ from tailrace.common.plan.over import Over
 from tailrace.common.plan.rowwise import Calc
 from tailrace.common.plan.streams import StreamOp
 from tailrace.common.plan.tables import Scan, Write
+from tailrace.common.user_code import Code
 
 _LONGEST_DESCRIPTION = 200
 _INCIDENTAL = {"overload", "nullable", "pickled", "own_modules"}
@@ -108,6 +110,8 @@ def _plain(value: Any) -> Any:
         return [_plain(each) for each in value]
     if not isinstance(value, msgspec.Struct):
         return value
+    if isinstance(value, Code):  # A lambda is named after its file and line, and may be moved.
+        value = Code(re.sub(r" \(.*:\d+\)$", "", value.name), b"")
     names = value.__struct_fields__
     defaults = dict(zip(reversed(names), reversed(value.__struct_defaults__), strict=False))
     # The time to live may change, except where it decides what is stored.

@@ -12,6 +12,7 @@ from tailrace.cli.inspection import show
 from tailrace.common.checkpoints import files
 from tailrace.common.errors import DataError, TailraceError
 from tailrace.table import EnvironmentSettings, TableEnvironment
+from tailrace.table.udf import udf
 from tests.support.in_process import run_jobs_in_process, stop_after
 
 ORDERS = "shop STRING, amount INT, ts TIMESTAMP(3), WATERMARK FOR ts AS ts"
@@ -39,13 +40,15 @@ class Shop:
     def resume(self, *queries, config=(), **options):
         self.run(queries, config={"execution.state-recovery.path": str(self.savepoint), **dict(config)}, **options)
 
-    def run(self, queries, between_rounds=lambda job: None, config=(), columns=ORDERS):
+    def run(self, queries, between_rounds=lambda job: None, config=(), columns=ORDERS, functions=()):
         """Each query is a pair of the folder to write and a SELECT."""
         run_jobs_in_process(self.monkeypatch, between_rounds)
         env = TableEnvironment.create(EnvironmentSettings.in_streaming_mode())
         for key, value in {"parallelism.default": "2", **dict(config)}.items():
             env.get_config().set(key, value)
         env.execute_sql(f"CREATE TABLE orders ({columns}) {self.stored_in('orders.csv')}")
+        for name, function in dict(functions).items():
+            env.create_temporary_function(name, udf(function, result_type="BOOLEAN"))
         statements = env.create_statement_set()
         for sink, query in queries:
             types = env.sql_query(query).get_resolved_schema().get_column_data_types()
@@ -125,6 +128,13 @@ def test_another_type_for_a_stored_column_is_refused(shop, old, new):
 def test_a_column_that_was_never_stored_is_named(shop):
     with pytest.raises(TailraceError, match="never stored `min`"):
         shop.resume(("totals", TOTALS.replace("AS n", "AS n, MIN(amount) AS least")))
+
+
+def test_a_lambda_may_move_to_another_line(new_shop):
+    query = "SELECT a.amount, b.amount FROM orders a JOIN orders b ON a.shop = b.shop AND far(a.amount, b.amount)"
+    new_shop.stop(("pairs", query), functions={"far": lambda a, b: b - a > 25})
+    new_shop.resume(("pairs", query), functions={"far": lambda a, b: b - a > 25})
+    assert new_shop.lines("pairs") == ["0,27", "1,28", "2,29"]
 
 
 def test_state_is_dropped_when_asked(shop):
