@@ -70,6 +70,7 @@ class Dataflow:
                 task.emit(EndOfInput())
         for number, source in self.sources.items():
             source.start(() if restore and restore.vertices[number] else splits.get(number, ()))
+        for source in sorted(self.sources.values(), key=lambda source: source.size):
             self._pace_groups[source.context.vertex.pace_group].append(source)
 
     def run_round(self) -> int:
@@ -93,11 +94,13 @@ class Dataflow:
         return min((alarm for alarm in alarms if alarm > now_ms), default=END_OF_TIME)
 
     def _next_source(self, now_ms: int) -> SourceTask | None:
-        """Groups take turns. Within one, the source that is furthest behind goes first, which keeps state small."""
+        """Within a group, the source that is furthest behind goes first, which keeps state small. Groups take turns,
+        but in a bounded job the smallest goes first: once one input of a join has ended, the other is not stored."""
         for group, sources in self._pace_groups.items():
             ready = [source for source in sources if source.ready_at_ms() <= now_ms]
             if ready and (behind := min(ready, key=lambda source: source.watermark)).has_credit():
-                self._pace_groups[group] = self._pace_groups.pop(group)
+                if not self._deploy.graph.bounded:
+                    self._pace_groups[group] = self._pace_groups.pop(group)
                 return behind
         return None
 

@@ -63,6 +63,10 @@ class Source(ABC):
     def new_splits(self, seen: Set[Any]) -> list[Any]:
         return []
 
+    def size_of(self, split: Any) -> int:
+        """Roughly, in bytes. It only decides which of a job's sources is read first."""
+        return 0
+
     @abstractmethod
     def splits(self, parallelism: int) -> list[Any]:
         """The parts that can be read independently, as plain data. One worker lists them for all."""

@@ -8,6 +8,7 @@ from tailrace.common.config import KEY_GROUPS, PARALLELISM, Config
 from tailrace.common.errors import SqlError
 from tailrace.common.expressions import Call, walk
 from tailrace.common.jobgraph import Edge, JobGraph, Stamps, vertex_of
+from tailrace.common.plan.join_ops import Join
 from tailrace.common.plan.node import Node, inputs_first
 from tailrace.common.plan.rowwise import Calc
 from tailrace.common.plan.streams import StreamCollect, StreamOp, StreamSource
@@ -79,13 +80,16 @@ def _stamps(nodes: Sequence[Node]) -> dict[Node, Stamps]:
 
 
 def _pace_groups(nodes: Sequence[Node]) -> dict[Node, int]:
-    """Sources with watermarks are in one group if their rows meet. Each group is numbered after one of its sources."""
+    """Sources with watermarks are in one group if their rows meet while time still matters, which a regular join ends.
+
+    Each group is numbered after one of its sources.
+    """
     groups: dict[Node, int] = {}
     feeding: dict[Node, Node] = {}  # One source with a watermark under each node.
     for number, node in enumerate(nodes):
         if isinstance(node.op, Scan) and node.op.watermark:
             groups[node], feeding[node] = number, node
-        elif sources := [feeding[each] for each in node.inputs if each in feeding]:
+        elif not isinstance(node.op, Join) and (sources := [feeding[each] for each in node.inputs if each in feeding]):
             feeding[node], met = sources[0], {groups[source] for source in sources}
             groups.update({source: min(met) for source, group in groups.items() if group in met})
     return groups

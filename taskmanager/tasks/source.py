@@ -57,6 +57,7 @@ class SourceTask(Task):
         self._idle_timeout_ms = 0 if self.source.bounded else IDLE_TIMEOUT.read(config)
         self._splits: list[_Split] = []
         self._valve = WatermarkValve(0)
+        self.size = 0
         self._turns = 0
         self._stored: Sequence[TaskState] = ()
         self._in_order = bool(self.source.watch_interval_ms) and self.source.changes != "append"
@@ -79,6 +80,7 @@ class SourceTask(Task):
         splits = [StoredSplit(each, None, START_OF_TIME) for each in listed] + [
             each for task in stored for each in task.splits
         ]
+        self.size = sum(self.source.size_of(each.split) for each in splits)
         for split in splits[subtask.index :: width] if subtask.index < width else ():
             self._open(split)
         # One subtask takes all new splits. Shared out, one could move the watermark on before another had been found.
@@ -175,10 +177,12 @@ class SourceTask(Task):
                 f"A row of table `{self._scan.table.name}` has NULL in `{self.context.vertex.names[rowtime]}`, "
                 "its event time.\n  Declare the watermark on a computed column that replaces NULL, with COALESCE."
             )
-        (marks,) = self._watermarks(batch)
-        marks = marks.to_physical().fill_null(START_OF_TIME) if marks.null_count() else marks
         times = arrays.integers(batch.columns[rowtime])
-        stamps, watermark, any_late = _stamp(times, arrays.integers(marks), self._valve.times[split.number])
+        if (delay_ms := self._scan.watermark.delay_ms) is None:
+            marks = arrays.integers(self._watermarks(batch)[0].to_physical().fill_null(START_OF_TIME))
+        else:
+            marks = times - delay_ms
+        stamps, watermark, any_late = _stamp(times, marks, self._valve.times[split.number])
         wanted = self.context.vertex.stamps
         stamped = any_late if wanted == "when late" else wanted != "never"
         if wanted == "merged":

@@ -60,6 +60,9 @@ class FileSource(Source):
         settled_at = time.time() - min(self.watch_interval_ms / 1000, _SETTLING_S)
         return list(itertools.takewhile(lambda path: not settled_at < os.stat(path).st_mtime <= time.time(), new))
 
+    def size_of(self, split: Any) -> int:
+        return sum(map(os.path.getsize, split.split(b"\0")))
+
     def _paths(self) -> list[bytes]:
         root, pattern = self.files.path, PATH_PATTERN.read(self.files.options)
         if not root.exists():
