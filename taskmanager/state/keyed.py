@@ -18,7 +18,8 @@ from tailrace.taskmanager.state.words import Words, copy_run, decode, encode, ha
 
 # A cell of the table holds the high half of a key's hash, above its slot + 1. An empty cell is 0.
 _LOW_HALF = 0xFFFFFFFF
-_LOOK_AHEAD = 16
+_LOOK_AHEAD = 24
+_CACHED_CELLS = 1 << 18
 
 
 class Found(NamedTuple):
@@ -49,7 +50,9 @@ class KeyedState(Slots):
     def lookup_words(self, keys: Words) -> Found:
         size = len(keys.starts) - 1
         if 2 * (len(self) + size) > len(self._table):
-            self._table = _rehashed(self._table, 1 << (2 * (len(self) + size)).bit_length())
+            # NumPy allocates it, since unlike Numba it asks for huge pages.
+            old, self._table = self._table, np.zeros(1 << (2 * (len(self) + size)).bit_length(), np.int64)
+            _rehash(old, self._table)
         self.words = arrays.grown(self.words, self._words_used + len(keys.words))
         self.starts = arrays.grown(self.starts, self.capacity + size)
         self.ends = arrays.grown(self.ends, self.capacity + size)
@@ -100,6 +103,16 @@ def _same(keys: Ints, start: int, end: int, words: Ints, at: int) -> bool:
     return start == end
 
 
+@inlined
+def _prefetch_key(hashes: Ints, row: int, table: Ints, words: Ints, starts: Ints) -> None:
+    """A search follows cell, start and words. Each is asked for some rows after the one before it."""
+    prefetch(starts, (table[_home(hashes[row + _LOOK_AHEAD // 2], table)] & _LOW_HALF) - 1)
+    hashed = hashes[row + _LOOK_AHEAD // 4]
+    cell = table[_home(hashed, table)]
+    if cell and not (cell ^ hashed) & ~_LOW_HALF:
+        prefetch(words, starts[(cell & _LOW_HALF) - 1])
+
+
 @kernel
 def _search(
     keys: Ints,
@@ -116,6 +129,8 @@ def _search(
     slots, new_rows, added = np.empty(len(hashes), np.int64), np.empty(len(spare), np.int64), 0
     for row in range(len(hashes)):
         prefetch(table, _home(hashes[min(row + _LOOK_AHEAD, len(hashes) - 1)], table))
+        if len(table) > _CACHED_CELLS and row + _LOOK_AHEAD < len(hashes):
+            _prefetch_key(hashes, row, table, words, starts)
         start, end = key_starts[row], key_starts[row + 1]
         tag, place, slot = hashes[row] & ~_LOW_HALF, _home(hashes[row], table), -1
         while table[place]:
@@ -154,15 +169,13 @@ def _remove(slots: Ints, table: MutableInts, words: Ints, starts: Ints, ends: In
 
 
 @kernel
-def _rehashed(old: Ints, size: int) -> Ints:
-    table = np.zeros(size, np.int64)
+def _rehash(old: Ints, table: MutableInts) -> None:
     for cell in old:
         if cell:
             place = _home(cell, table)
             while table[place]:
-                place = (place + 1) & (size - 1)
+                place = (place + 1) & (len(table) - 1)
             table[place] = cell
-    return table
 
 
 @kernel
