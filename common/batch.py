@@ -22,8 +22,8 @@ INSERT, UPDATE_BEFORE, UPDATE_AFTER, DELETE = range(4)
 START_OF_TIME = INT64_MIN
 END_OF_TIME = INT64_MAX
 
-BATCH_ROWS = 32_768
-"""Enough rows to hide the 50 µs that a Polars call costs. Operators that multiply rows cut their output to this."""
+BATCH_ROWS = 131_072
+"""Enough rows to hide the cost of each call to Polars. Operators that multiply rows cut their output to this."""
 
 
 @dataclass(frozen=True, slots=True)

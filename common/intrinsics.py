@@ -109,6 +109,6 @@ def wrapping_sum(a: int, b: int) -> int:
 
 
 @_compiled_as(_emit_prefetch)
-def prefetch(values: Ints, at: int) -> int:
+def prefetch(values: Ints | Bytes, at: int) -> int:
     """Start loading `values[at]` into the cache."""
     return 0

@@ -23,7 +23,7 @@ from tailrace.taskmanager.tasks.base import Task
 from tailrace.taskmanager.tasks.operator import OperatorTask
 from tailrace.taskmanager.tasks.source import SourceTask
 
-EDGE_CREDIT_BYTES = 16 << 20
+EDGE_CREDIT_BYTES = 32 << 20
 """What one subtask may have in flight over all the channels of an edge."""
 _ROUND_S = 0.05
 
@@ -63,13 +63,12 @@ class Dataflow:
                 self.tasks.append(self.sources[number])
 
     def start(self, splits: Mapping[int, Sequence[Any]]) -> None:
-        """A source that was restored has its splits from the checkpoint, and takes none of these."""
-        subtask, restore = self._deploy.subtask, self._deploy.restore
+        subtask = self._deploy.subtask
         for number, task in self.operators.items():
             if subtask >= self._width(number):
                 task.emit(EndOfInput())
         for number, source in self.sources.items():
-            source.start(() if restore and restore.vertices[number] else splits.get(number, ()))
+            source.start(splits.get(number, ()))
         for source in sorted(self.sources.values(), key=lambda source: source.size):
             self._pace_groups[source.context.vertex.pace_group].append(source)
 

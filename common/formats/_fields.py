@@ -14,9 +14,10 @@ from tailrace.common import arrays, physical
 from tailrace.common import datatypes as t
 from tailrace.common.arrays import Bytes, Flags, Ints, MutableInts
 from tailrace.common.datatypes import DataType, Kind
-from tailrace.common.intrinsics import load_word, shift_right, wrapping_product, wrapping_sum
+from tailrace.common.intrinsics import load_word, prefetch, shift_right, wrapping_product, wrapping_sum
 from tailrace.common.kernels import inlined, kernel
 
+_LOOK_AHEAD = 24
 _ZEROS = 0x3030303030303030
 _HIGH_BITS = -0x7F7F7F7F7F7F7F80
 _ZERO, _MINUS, _DOT, _COLON, _SPACE, _T, _Z = b"0-.: TZ"
@@ -51,6 +52,13 @@ def differ_from(data: Bytes, spans: Ints, text: Bytes) -> Flags:
 
 
 @inlined
+def _span(data: Bytes, spans: Ints, row: int) -> tuple[int, int]:
+    """Also asks for a later field, since the processor cannot guess where that starts."""
+    prefetch(data, spans[np.uint64(min(2 * (row + _LOOK_AHEAD), len(spans) - 2))])
+    return spans[np.uint64(2 * row)], spans[np.uint64(2 * row + 1)]
+
+
+@inlined
 def _first_bytes(data: Bytes, at: int, count: int) -> int:
     word = load_word(data, at)
     return word if count >= 8 else word & ((1 << 8 * max(count, 0)) - 1)
@@ -61,7 +69,8 @@ def _views(data: Bytes, spans: Ints) -> Ints:
     """Arrow's string views: a length and 4 bytes, and then either 8 more bytes or the place of the whole."""
     views = np.empty(len(spans), np.int64)
     for at in range(0, len(spans), 2):
-        start, length = spans[at], spans[at + 1] - spans[at]
+        start, end = _span(data, spans, at >> 1)
+        length = end - start
         views[at] = length | _first_bytes(data, start, min(length, 4)) << 32
         views[at + 1] = start << 32 if length > 12 else _first_bytes(data, start + 4, length - 4)
     return views
@@ -80,7 +89,7 @@ def _digits(data: Bytes, at: int, count: int) -> int:
 @kernel
 def _integers(data: Bytes, spans: Ints, valid: Flags, largest: int, values: MutableInts) -> bool:
     for row in range(len(values)):
-        start, end, value = spans[2 * row], spans[2 * row + 1], 0
+        (start, end), value = _span(data, spans, row), 0
         negative = load_word(data, start) & 0xFF == _MINUS
         start += negative
         if valid[row]:
@@ -118,7 +127,7 @@ def _timestamps(data: Bytes, spans: Ints, valid: Flags, digits: int, values: Mut
     powers = 10 ** np.arange(digits + 1)
     known, front, back, minutes = False, 0, 0, 0
     for row in range(len(values)):
-        start, end = spans[2 * row], spans[2 * row + 1]
+        start, end = _span(data, spans, row)
         values[row] = 0
         if not valid[row]:
             continue

@@ -72,7 +72,7 @@ class Execution:
 
     def deploy(self, workers: Sequence[Worker]) -> list[Order]:
         self.phase, self.workers, self._deployed, self._metrics = Phase.DEPLOYING, dict(enumerate(workers)), set(), []
-        self._broken = False
+        self._broken, self._splits = False, {}
         checkpoints, addresses = self._checkpoints, [worker.address for worker in workers]
         sweep = checkpoints.stored_pending() if self._resumed or self.attempt else None
         order = messages.Deploy(

@@ -155,7 +155,8 @@ class SourceTask(Task):
             split.last_row_ms = now_ms
             if split.number in self._valve.idle:
                 self._pass_on(split.number, Watermark(START_OF_TIME))
-            self._emit_rows(split, batch.with_columns(self._compute(batch)) if self._compute else batch)
+            for rows in batch.in_pieces():
+                self._emit_rows(split, rows.with_columns(self._compute(rows)) if self._compute else rows)
         if isinstance(split.reader, SignallingReader):
             for signal in split.reader.signals():
                 self._pass_on(split.number, signal)

@@ -28,6 +28,7 @@ from tailrace.common.plan.tables import TableSpec
 
 MAX_RECORD_BYTES = 64 << 20
 _BLOCK_BYTES = 4 << 20
+_MOST_BLOCKS = 8
 _SETTLING_S = 1.0
 _GLANCE_BYTES = 16 << 10
 
@@ -127,9 +128,17 @@ class _FileReader(Reader):
         return self._file, self._offset, self._line
 
     def read(self, small: bool) -> Batch | None:
+        """A block has to fit in the cache. If little of it is wanted, several make up a batch."""
+        blocks = [first := self._read_block(_GLANCE_BYTES if small else self._block_bytes)]
+        fitting = 1 if small else min(BATCH_ROWS // max(first.size, 1), _BLOCK_BYTES // max(first.bytes_held(), 1))
+        while len(blocks) < min(fitting, _MOST_BLOCKS) and self._offset:  # It is 0 once the file has ended.
+            blocks.append(self._read_block(self._block_bytes))
+        return Batch.concat(blocks)
+
+    def _read_block(self, wanted_bytes: int) -> Batch:
         path = self._paths[self._file]
         try:
-            (batch, size, lines), at_end = self._decode(path, _GLANCE_BYTES if small else self._block_bytes)
+            (batch, size, lines), at_end = self._decode(path, wanted_bytes)
         except BadRecord as bad:
             raise DataError(f"{path}:{bad.line}: {bad.cause}" + (f"\n  {bad.fix}" if bad.fix else "")) from None
         columns: dict[int | str, pl.Series] = dict(zip(self._decoded_reads, batch.columns, strict=True))

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import os
 import secrets
+import sys
 import uuid
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass
@@ -25,6 +26,8 @@ from tailrace.common.datatypes import BIGINT
 from tailrace.common.expressions import Column, text
 from tailrace.common.formats._written_text import java_text
 from tailrace.common.functions import Program, call
+
+_WORTH_FLUSHING_BYTES = 1 << 20
 
 
 def hidden(path: Path) -> Path:
@@ -126,7 +129,11 @@ class FileWriter(Writer):
             count = min(int(np.searchsorted(offsets, offsets[0] + self._largest - part.size)), len(offsets) - 1)
             # Without O_CREAT: a file that someone has removed must fail the job, not start again with half its rows.
             with open(os.open(hidden(self._files.path / part.name), os.O_WRONLY | os.O_APPEND), "wb") as file:
-                part.size += file.write(data[offsets[0] : offsets[count]].data)
+                written = file.write(data[offsets[0] : offsets[count]].data)
+                if written >= _WORTH_FLUSHING_BYTES and sys.platform == "linux":
+                    # The disk starts on it now, which leaves less for the commit to wait for.
+                    os.posix_fadvise(file.fileno(), part.size, written, os.POSIX_FADV_DONTNEED)
+            part.size += written
             part.written_ms, offsets = now_ms, offsets[count:]
 
     def _is_done(self, part: _Part, now_ms: int) -> bool:
