@@ -108,10 +108,7 @@ def gather(columns: Sequence[pl.Series], rows: Ints) -> list[pl.Series]:
 
 def compacted(columns: Sequence[pl.Series]) -> list[pl.Series]:
     """Copies that hold only their own bytes. A slice or a gather of text keeps all of its parent alive."""
-    return [
-        pl.Series(_arrow(column)) if _shares_memory(column.dtype) else column.rechunk()
-        for column in columns
-    ]
+    return [pl.Series(_arrow(column)) if _shares_memory(column.dtype) else column.rechunk() for column in columns]
 
 
 def _arrow(column: pl.Series) -> pa.Array:

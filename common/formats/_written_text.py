@@ -4,15 +4,18 @@ from __future__ import annotations
 
 import functools
 
+import numpy as np
 import polars as pl
 from msgspec.structs import replace
 
+from tailrace.common import arrays
 from tailrace.common import datatypes as t
 from tailrace.common.batch import Batch
 from tailrace.common.config import TIME_ZONE
 from tailrace.common.datatypes import DataType, Kind
 from tailrace.common.expressions import Column
 from tailrace.common.functions import Program, cast
+from tailrace.common.functions._repeats import covering_range
 
 
 def cast_to_text(column: pl.Series, source: DataType) -> pl.Series:
@@ -27,6 +30,10 @@ def written_text(column: pl.Series, source: DataType) -> pl.Series:
         return column.cast(pl.String)
     if source.kind not in t.TIMESTAMPS | {Kind.TIME}:
         return cast_to_text(column, source)
+    if isinstance(column.dtype, pl.Datetime) and (repeats := covering_range(arrays.integers(column))):
+        moments, places = repeats
+        texts = written_text(arrays.from_numbers(moments, column.dtype), source)
+        return arrays.gather([texts], np.where(arrays.validity(column), places, -1))[0]
     text = _without_trailing_zeros(with_all_digits(column, source))
     return text + "Z" if source.kind is Kind.TIMESTAMP_LTZ else text
 

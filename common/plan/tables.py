@@ -47,7 +47,9 @@ class Watermark(msgspec.Struct, frozen=True):
         match self.expression:
             case Column(self.rowtime):
                 return 0
-            case Call("-", (Column(self.rowtime), expressions.Literal(int(delay), unit))) if unit.kind is Kind.INTERVAL_MILLIS:
+            case Call("-", (Column(self.rowtime), expressions.Literal(int(delay), unit))) if (
+                unit.kind is Kind.INTERVAL_MILLIS
+            ):
                 return delay
         return None
 

@@ -61,6 +61,7 @@ class RowStore:
         self.bytes = 0
         self._chunks = [Chunk(arrays.frame_of([physical.nulls(sql_type, 0) for sql_type in types]), 0)]
         self._whole: pl.DataFrame | None = None
+        self._taken = 0
         self.all.add(self)
 
     def append(self, columns: Sequence[pl.Series]) -> Ints:
@@ -85,6 +86,10 @@ class RowStore:
         """These rows, with NULLs for row -1."""
         if self._whole is None:
             self._whole = pl.concat([chunk.frame for chunk in self._chunks], rechunk=False)
+            self._taken = 0
+        self._taken += len(rows)
+        if self._taken > self.size and not any(chunk.spilled for chunk in self._chunks):
+            self._whole = self._whole.rechunk()  # One chunk is quicker to gather from, and by now the copy pays.
         stored = self._whole.get_columns()
         return arrays.gather(stored if columns is None else [stored[index] for index in columns], rows)
 

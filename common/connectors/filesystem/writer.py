@@ -107,6 +107,8 @@ class FileWriter(Writer):
     def _by_partition(self, batch: Batch) -> tuple[list[str], list[int], Ints]:
         """The folders, how many rows go to each, and the rows in that order."""
         keys = arrays.frame_of(batch.pick(self._partition_keys))
+        if not any(arrays.differ(key, key.head(1)).any() for key in keys):
+            return list(self._folders(keys.head(1).get_columns())), [batch.size], np.arange(batch.size)
         *values, rows = (
             keys.with_row_index("rows").group_by(keys.columns, maintain_order=True).agg("rows").get_columns()
         )
