@@ -26,7 +26,7 @@ _WIDTHS = {Kind.TINYINT: 4, Kind.SMALLINT: 6, Kind.INT: 11, Kind.BIGINT: 20, Kin
 
 
 def print_table(outcome: Outcome, config: Config, out: TextIO) -> None:
-    """A query's columns are as wide as their types, since its rows are not known yet. A listing's fit their contents."""
+    """A query's columns are as wide as their types, since its rows are not known yet. A listing's fit their values."""
     names = [field.name for field in outcome.fields]
     if outcome.listing and names == ["result"]:
         print(outcome.listing.rows[0][0], file=out, flush=True)
