@@ -2,6 +2,9 @@ PYTHON ?= python3
 VENV := .venv
 BIN := $(VENV)/bin
 
+# The tests start hundreds of processes, each of which would otherwise compile the whole package again.
+unexport PYTHONDONTWRITEBYTECODE
+
 .PHONY: example test lint
 
 example: $(VENV)/.installed

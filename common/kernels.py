@@ -6,13 +6,15 @@ read-only or not. Numba checks no bounds: a kernel's caller sizes the arrays.
 
 from __future__ import annotations
 
+import contextlib
+import fcntl
 import functools
 import hashlib
 import inspect
 import pickle
 import shutil
 import sys
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
 from pathlib import Path
 from typing import Any, ParamSpec, TypeVar, cast
 
@@ -64,12 +66,23 @@ def _compile(function: Callable[..., Any]) -> Any:
     build = numba.njit(signature, cache=True, nogil=True, error_model="numpy")
     users_folder, numba.config.CACHE_DIR = numba.config.CACHE_DIR, str(folder)
     try:
-        return build(function)
+        with _alone(folder.with_name(f"{folder.name}.{function.__name__}.lock")):
+            return build(function)
     except (EOFError, pickle.UnpicklingError):  # A cache file that a crash cut short.
         shutil.rmtree(folder, ignore_errors=True)
         return build(function)
     finally:
         numba.config.CACHE_DIR = users_folder
+
+
+@contextlib.contextmanager
+def _alone(lock: Path) -> Iterator[None]:
+    """All workers need a kernel at the same moment. One compiles it, and the others then find it in the cache."""
+    with contextlib.ExitStack() as held:
+        with contextlib.suppress(OSError):  # A cache that cannot be written only costs time.
+            lock.parent.mkdir(parents=True, exist_ok=True)
+            fcntl.flock(held.enter_context(lock.open("w")), fcntl.LOCK_EX)
+        yield
 
 
 @functools.cache
