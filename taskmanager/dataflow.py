@@ -43,6 +43,7 @@ class Dataflow:
         self._deploy = deploy
         self._links = links
         self._now_ms = now_ms
+        self._in_turns = True
         self._awake: set[int] = set()
         self._shuffles_before: list[int] = []
         self._pace_groups: dict[int, list[SourceTask]] = defaultdict(list)
@@ -69,6 +70,7 @@ class Dataflow:
                 task.emit(EndOfInput())
         for number, source in self.sources.items():
             source.start(splits.get(number, ()))
+        self._in_turns = not (self._deploy.graph.bounded and all(source.size for source in self.sources.values()))
         for source in sorted(self.sources.values(), key=lambda source: source.size):
             self._pace_groups[source.context.vertex.pace_group].append(source)
 
@@ -94,11 +96,11 @@ class Dataflow:
 
     def _next_source(self, now_ms: int) -> SourceTask | None:
         """Within a group, the source that is furthest behind goes first, which keeps state small. Groups take turns,
-        but in a bounded job the smallest goes first: once one input of a join has ended, the other is not stored."""
+        but if all sizes are known the smallest goes first: once one input of a join ends, the other is not stored."""
         for group, sources in self._pace_groups.items():
             ready = [source for source in sources if source.ready_at_ms() <= now_ms]
             if ready and (behind := min(ready, key=lambda source: source.watermark)).has_credit():
-                if not self._deploy.graph.bounded:
+                if self._in_turns:
                     self._pace_groups[group] = self._pace_groups.pop(group)
                 return behind
         return None
