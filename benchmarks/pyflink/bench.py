@@ -38,10 +38,10 @@ class Workload(NamedTuple):
 WORKLOADS = {
     "scalar_udf": Workload("scalar UDF", 2_000_000, PARALLELISM),
     "pandas_udf": Workload("pandas UDF", 2_000_000, PARALLELISM),
-    "reduce": Workload("map, filter, key_by, reduce", 500_000, PARALLELISM),
-    "process": Workload("keyed process function with state and timers", 300_000, 1),
-    "window": Workload("window with an AggregateFunction", 300_000, 1),
-    "collect": Workload("collect()", 20_000, PARALLELISM),
+    "reduce": Workload("map, filter, key_by, reduce", 200_000, PARALLELISM),
+    "process": Workload("keyed process function with state and timers", 100_000, 1),
+    "window": Workload("window with an AggregateFunction", 100_000, 1),
+    "collect": Workload("collect()", 5_000, PARALLELISM),
 }
 
 

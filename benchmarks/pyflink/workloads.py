@@ -110,10 +110,10 @@ def by_account(tables):
 
 def sample_of_stream(tables, pairs):
     tables.create_temporary_view("pairs", pairs)
-    return sample(tables, "SELECT f0 AS k, f1 AS v FROM pairs")
+    return sample(tables, "SELECT f0 AS k, f1 AS v FROM pairs", one_in=1_009)
 
 
-def sample(tables, query):
-    """Every row is computed, but only one in a hundred reaches the client: collect() is a workload of its own."""
-    with tables.execute_sql(f"SELECT k, v FROM ({query}) WHERE MOD(k * 31 + v, 101) = 0").collect() as rows:
+def sample(tables, query, one_in=20_011):
+    """Every row is computed, but few reach the client, or PyFlink's slow collect() would be all that is measured."""
+    with tables.execute_sql(f"SELECT k, v FROM ({query}) WHERE MOD(k * 31 + v, {one_in}) = 0").collect() as rows:
         return sorted([row[0], row[1]] for row in rows)
