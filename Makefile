@@ -1,17 +1,23 @@
 PYTHON ?= python3
 VENV := .venv
 BIN := $(VENV)/bin
+export TAILRACE_TEST_TOOLS ?= $(HOME)/.cache/tailrace-test-tools
 
 # The tests start hundreds of processes, each of which would otherwise compile the whole package again.
 unexport PYTHONDONTWRITEBYTECODE
 
-.PHONY: example test lint
+.PHONY: example test test-all lint
 
 example: $(VENV)/.installed
 	$(BIN)/tailrace run examples/clicks.sql
 
 test: $(VENV)/.installed-dev
-	$(BIN)/pytest -q -n 2
+	$(BIN)/pytest -q -n 2 --ignore tests/system
+
+# Also the tests that need servers, a browser or root. Each script installs one tool, unless it is there already.
+test-all: test
+	for script in tests/system/install/*.sh; do bash $$script || exit; done
+	$(BIN)/pytest -q -rs tests/system
 
 lint: $(VENV)/.installed-dev
 	$(BIN)/ruff check .

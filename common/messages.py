@@ -10,6 +10,7 @@ import msgspec
 
 from tailrace.common.checkpoints.metadata import Metrics, TaskState, VertexState
 from tailrace.common.jobgraph import JobGraph, Vertex
+from tailrace.common.observations import JobReport, WorkerSample
 
 LATE_ROWS = "late rows dropped"
 
@@ -73,6 +74,10 @@ class Forget(Message, frozen=True):
 
 class ListJobs(Message, frozen=True):
     pass
+
+
+class Describe(Message, frozen=True):
+    job: str
 
 
 # To a client.
@@ -152,6 +157,10 @@ class Jobs(Message, frozen=True):
     jobs: list[JobStatus]
 
 
+class Described(Message, frozen=True):
+    report: JobReport | None
+
+
 # Between a task manager and the job manager.
 
 
@@ -200,6 +209,10 @@ class Remark(Report, frozen=True):
     """For the user."""
 
     text: str
+
+
+class Sampled(Report, frozen=True):
+    sample: WorkerSample
 
 
 class Drained(Report, frozen=True):

@@ -15,6 +15,7 @@ from tailrace.common.background import Background
 from tailrace.common.config import START_FRESH
 from tailrace.common.errors import SqlError, TailraceError
 from tailrace.common.network import SECRET_VARIABLE, Network, Socket
+from tailrace.jobmanager.monitoring import Monitor
 from tailrace.jobmanager.recovery import plan_launch
 from tailrace.jobmanager.scheduler import Scheduler
 from tailrace.jobmanager.scheduler.execution import Execution
@@ -28,6 +29,7 @@ class Server:
     def __init__(self, socket: Socket) -> None:
         self._socket = socket
         self._scheduler = Scheduler()
+        self._monitor = Monitor()
         self._stores: dict[str, JobStore] = {}
         self._disk: Background[Stored | Send] = Background("store")
 
@@ -41,11 +43,18 @@ class Server:
                 sender, frame = self._socket.recv_multipart()
                 self._carry_out(self._handle(sender, messages.decode(frame)))
             for done in self._disk.finished() if self._disk.bell in ready else ():
+                if isinstance(done, Stored):
+                    self._monitor.hear(done, _now_ms())
                 self._carry_out([done] if isinstance(done, Send) else self._scheduler.handle(b"", done, _now_ms()))
             if self._scheduler.due_at_ms() <= _now_ms():
                 self._carry_out(self._scheduler.tick(_now_ms()))
 
     def _handle(self, sender: Peer, message: messages.Message) -> list[Order]:
+        self._monitor.hear(message, _now_ms())
+        if isinstance(message, messages.Sampled):
+            return []
+        if isinstance(message, messages.Describe):
+            return [Send(sender, messages.Described(self._monitor.report(message.job, _now_ms())))]
         if isinstance(message, messages.Forget):
             self._disk.submit(_forget, self._stores.pop(message.job, None), sender)
             return []
@@ -74,6 +83,7 @@ class Server:
 
     def _carry_out(self, orders: list[Order]) -> None:
         for order in orders:
+            self._monitor.hear(order, _now_ms())
             if not isinstance(order, Send):
                 self._disk.submit(_write, self._stores[order.job], order)
                 continue

@@ -10,7 +10,7 @@ from typing import Any, Protocol
 
 from tailrace.common import messages
 from tailrace.common.batch import END_OF_TIME
-from tailrace.common.connectors import Commit
+from tailrace.common.connectors import Commit, Subtask
 from tailrace.common.messages import Message
 from tailrace.taskmanager import snapshots
 from tailrace.taskmanager.dataflow import Dataflow
@@ -20,6 +20,7 @@ from tailrace.taskmanager.exchange.routing import Route
 from tailrace.taskmanager.exchange.wire import Link
 from tailrace.taskmanager.memory import MemoryGuard
 from tailrace.taskmanager.operators.sink import WriteRows
+from tailrace.taskmanager.sampling import Sampler
 from tailrace.taskmanager.tasks.base import Task
 
 _RESULT_CREDIT_BYTES = 2 << 20
@@ -32,6 +33,9 @@ class Host(Protocol):
 
     def report(self, message: Message) -> None: ...
 
+    def wake(self) -> None:
+        """From any thread: run another round."""
+
     def report_later(self, work: Callable[[], Message]) -> None:
         """Do slow work on the helper thread, in order, and report its outcome."""
 
@@ -41,7 +45,18 @@ class Attempt:
         self._deploy = deploy
         self._identity = (deploy.job, deploy.attempt, deploy.subtask)
         self._host = host
-        self._dataflow = Dataflow(deploy, links, host.now_ms, self._barrier_passed)
+        worker = Subtask(
+            deploy.job,
+            deploy.attempt,
+            0,
+            deploy.subtask,
+            deploy.graph.parallelism,
+            host.now_ms,
+            remark=self._remark,
+            wake=host.wake,
+        )
+        self._dataflow = Dataflow(deploy, links, worker, self._barrier_passed)
+        self._sampler = Sampler(deploy, self._dataflow, host.now_ms, host.report)
         self._memory = MemoryGuard(deploy.graph, self._dataflow.tasks)
         self._started = self._drained = False
         self._sinks: dict[int, WriteRows] = {}
@@ -98,7 +113,7 @@ class Attempt:
         if not self._drained and all(task.ended for task in self._dataflow.tasks):
             self._drained = True
             self._host.report(messages.Drained(*self._identity))
-        return wake_at_ms
+        return min(wake_at_ms, self._sampler.report_if_due())
 
     def release(self, sweep: Mapping[int, list[Any]] | None) -> Message:
         """Clean up. This runs on the helper thread, so that it follows any work that is still under way there."""
@@ -120,7 +135,10 @@ class Attempt:
             ):
                 name = deploy.graph.identities[number].description
                 gap = f"{name} cannot replay: what it gave since the last checkpoint is lost unless it comes again."
-                self._host.report(messages.Remark(*self._identity, gap))
+                self._remark(gap)
+
+    def _remark(self, text: str) -> None:
+        self._host.report(messages.Remark(*self._identity, text))
 
     def _sweep(self, pending: Mapping[int, list[Any]] | None) -> None:
         if pending is not None:

@@ -4,8 +4,9 @@ from __future__ import annotations
 
 import functools
 import time
-from collections import defaultdict
+from collections import Counter, defaultdict
 from collections.abc import Callable, Mapping, Sequence
+from dataclasses import replace
 from typing import Any
 
 from tailrace.common.batch import END_OF_TIME
@@ -33,23 +34,24 @@ class Dataflow:
         self,
         deploy: Deploy,
         links: Mapping[int, Link],
-        now_ms: Callable[[], int],
+        worker: Subtask,
         on_barrier: Callable[[Task, Barrier], None],
     ) -> None:
+        """`worker` has what the subtasks of all vertices share."""
         self.tasks: list[Task] = []
         self.sources: dict[int, SourceTask] = {}
         self.operators: dict[int, OperatorTask] = {}
         self.paused = False
         self._deploy = deploy
         self._links = links
-        self._now_ms = now_ms
+        self._now_ms = worker.now_ms
         self._in_turns = True
         self._awake: set[int] = set()
         self._shuffles_before: list[int] = []
         self._pace_groups: dict[int, list[SourceTask]] = defaultdict(list)
         graph = deploy.graph
         for number, vertex in enumerate(graph.vertices):
-            subtask = Subtask(deploy.job, deploy.attempt, number, deploy.subtask, self._width(number), now_ms)
+            subtask = replace(worker, vertex=number, parallelism=self._width(number), counters=Counter())
             context = Context(vertex, graph.config, subtask)
             depths = (self._shuffles_before[edge.source] + (edge.keys is not None) for edge in vertex.inputs)
             self._shuffles_before.append(max(depths, default=0))

@@ -75,6 +75,9 @@ class Worker:
     def now_ms(self) -> int:
         return time.time_ns() // 1_000_000
 
+    def wake(self) -> None:
+        self._helper.ring()
+
     def report(self, message: Message) -> None:
         self._control.send(messages.encode(message))
 

@@ -31,6 +31,10 @@ class Subtask:
     now_ms: Callable[[], int]
     counters: Counter[str] = field(default_factory=Counter)
     """Reported when the job ends, each as "<number> <name>", as in "3 late rows dropped"."""
+    remark: Callable[[str], None] = lambda text: None
+    """Tell the user something, from the worker's thread. The same text is shown once in a job."""
+    wake: Callable[[], None] = lambda: None
+    """From any thread: have the worker look again, as when a reader that had no rows has got some."""
 
 
 class Reader(ABC):
@@ -62,6 +66,10 @@ class Source(ABC):
 
     def new_splits(self, seen: Set[Any]) -> list[Any]:
         return []
+
+    def name_of(self, split: Any) -> str:
+        """For the user, as in "partition 3 of topic orders"."""
+        return str(split)
 
     def size_of(self, split: Any) -> int:
         """Roughly, in bytes. It only decides which of a job's sources is read first."""

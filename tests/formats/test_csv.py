@@ -6,7 +6,7 @@ from decimal import Decimal
 
 import pytest
 
-from tailrace.common.connectors.filesystem import source
+from tailrace.common.connectors.filesystem import reader
 from tailrace.common.errors import DataError
 from tests.support.simulation import Simulation
 
@@ -16,7 +16,7 @@ def read(tmp_path, monkeypatch):
     def read(content, columns, select="*", block_bytes=None, **options):
         (tmp_path / "data.csv").write_bytes(content if isinstance(content, bytes) else content.encode())
         if block_bytes:
-            monkeypatch.setattr(source, "_BLOCK_BYTES", block_bytes)
+            monkeypatch.setattr(reader, "_BLOCK_BYTES", block_bytes)
         extra = "".join(f", 'csv.{key.replace('_', '-')}' = '{value}'" for key, value in options.items())
         table = (
             f"({columns}) WITH ('connector' = 'filesystem', 'path' = '{tmp_path}/data.csv', 'format' = 'csv'{extra})"
@@ -129,6 +129,6 @@ def test_ignored_errors_are_counted(read):
 
 
 def test_a_record_past_the_limit_is_refused(read, monkeypatch):
-    monkeypatch.setattr(source, "MAX_RECORD_BYTES", 1 << 20)
+    monkeypatch.setattr(reader, "MAX_RECORD_BYTES", 1 << 20)
     with pytest.raises(DataError, match=r"data\.csv:2: The record is longer than 1 MB"):
         read('1,a\n2,"' + "x,\n" * 10**6, "n INT, s STRING", block_bytes=1000)

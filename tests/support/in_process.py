@@ -11,7 +11,7 @@ from collections import deque
 from tailrace.client import launcher
 from tailrace.common import messages
 from tailrace.common.batch import Batch
-from tailrace.common.connectors.filesystem import source
+from tailrace.common.connectors.filesystem import reader
 from tailrace.common.errors import JobError, SqlError
 from tailrace.common.folders import state_folder
 from tailrace.common.jobgraph import flatten
@@ -34,8 +34,8 @@ def run_jobs_in_process(monkeypatch, between_rounds=lambda job: None, block_byte
 
     monkeypatch.setattr(launcher, "Job", run)
     monkeypatch.setattr(os, "fsync", lambda descriptor: None)
-    monkeypatch.setattr(source, "_BLOCK_BYTES", block_bytes)
-    monkeypatch.setattr(source, "_GLANCE_BYTES", block_bytes)
+    monkeypatch.setattr(reader, "_BLOCK_BYTES", block_bytes)
+    monkeypatch.setattr(reader, "_GLANCE_BYTES", block_bytes)
     monkeypatch.setattr(values, "BATCH_ROWS", 1)
     return jobs
 
@@ -68,6 +68,9 @@ class Worker:
 
     def report(self, message):
         self.cluster.inbox.append((self.name.encode(), messages.decode(messages.encode(message))))
+
+    def wake(self):
+        pass
 
     def report_later(self, work):
         self.report(work())

@@ -12,6 +12,7 @@ import polars as pl
 from tailrace.client.session import Session
 from tailrace.common import connectors
 from tailrace.common.batch import Batch
+from tailrace.common.connectors import Subtask
 from tailrace.common.messages import Deploy
 from tailrace.common.values import to_rows
 from tailrace.jobmanager.planner import compile_job
@@ -57,7 +58,9 @@ class Simulation(Outbox):
             session.execute(parse_statement(f"CREATE TABLE {name} ({feed.columns}) WITH ('connector' = 'scripted')"))
         graph = compile_job(session.plan(parse_statement(query)), session.binder().config)
         self.types = graph.vertices[-1].types
-        self.dataflow = Dataflow(Deploy("job", 0, 0, graph, [""]), {}, lambda: self.now_ms, lambda *_: None)
+        self.dataflow = Dataflow(
+            Deploy("job", 0, 0, graph, [""]), {}, Subtask("job", 0, 0, 0, 1, lambda: self.now_ms), lambda *_: None
+        )
         self.dataflow.tasks[-1].routes.append(Route([self]))
         self.dataflow.start({number: task.source.splits(1) for number, task in self.dataflow.sources.items()})
 

@@ -3,6 +3,7 @@
 import random
 
 from tailrace.common.batch import Batch
+from tailrace.common.connectors import Subtask
 from tailrace.common.messages import Deploy
 from tailrace.common.plan.streams import StreamCollect
 from tailrace.common.watermark_strategy import WatermarkGenerator, WatermarkStrategy
@@ -57,7 +58,9 @@ class StreamSimulation(Simulation):
         stream._end(StreamCollect, "Collect")
         program = stream.get_execution_environment()._program
         graph = compile_job(program.roots(), program.session.binder().config)
-        self.dataflow = Dataflow(Deploy("job", 0, 0, graph, [""]), {}, lambda: self.now_ms, lambda *_: None)
+        self.dataflow = Dataflow(
+            Deploy("job", 0, 0, graph, [""]), {}, Subtask("job", 0, 0, 0, 1, lambda: self.now_ms), lambda *_: None
+        )
         self.dataflow.tasks[-1].routes.append(Route([self]))
         self.dataflow.start({number: task.source.splits(1) for number, task in self.dataflow.sources.items()})
 

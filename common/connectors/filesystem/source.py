@@ -1,8 +1,7 @@
-"""Reading files. A split is the path of one, or those of all files of a changelog, in order and with NULs between."""
+"""Finding files. A split is the path of one, or those of all files of a changelog, in order and with NULs between."""
 
 from __future__ import annotations
 
-import codecs
 import itertools
 import os
 import time
@@ -10,27 +9,21 @@ from collections.abc import Iterator, Sequence, Set
 from pathlib import Path
 from typing import Any, ClassVar
 
-import numpy as np
 import polars as pl
 
 from tailrace.common import datatypes as t
 from tailrace.common import physical
-from tailrace.common.batch import BATCH_ROWS, Batch
 from tailrace.common.config import Config
 from tailrace.common.connectors import Reader, Source, Subtask
 from tailrace.common.connectors.filesystem import partitions
+from tailrace.common.connectors.filesystem.reader import FileReader
 from tailrace.common.connectors.filesystem.settings import DEFAULT_PARTITION, PATH_PATTERN, WATCH_INTERVAL, FileTable
 from tailrace.common.datatypes import DataType
 from tailrace.common.errors import DataError, suggest
-from tailrace.common.formats import PADDING, BadRecord, Block, Decoded
 from tailrace.common.formats._text_values import parse_values
 from tailrace.common.plan.tables import TableSpec
 
-MAX_RECORD_BYTES = 64 << 20
-_BLOCK_BYTES = 4 << 20
-_MOST_BLOCKS = 8
 _SETTLING_S = 1.0
-_GLANCE_BYTES = 16 << 10
 
 
 class FileSource(Source):
@@ -77,8 +70,13 @@ class FileSource(Source):
         return [os.fsencode(path) for path in found if pattern is None or pattern.fullmatch(str(path))]
 
     def open(self, split: Any, position: Any, reads: Sequence[int | str], subtask: Subtask) -> Reader:
-        return _FileReader(
-            self, [Path(os.fsdecode(path)) for path in split.split(b"\0")], position or (0, 0, 1), reads, subtask
+        return FileReader(
+            self.files,
+            self.constant,
+            [Path(os.fsdecode(path)) for path in split.split(b"\0")],
+            position or (0, 0, 1),
+            reads,
+            subtask,
         )
 
     def constant(self, path: Path, read: int | str) -> pl.Series:
@@ -105,74 +103,3 @@ def _visible_files(folder: Path) -> Iterator[Path]:
     for path in sorted(folder.iterdir()):
         if not path.name.startswith((".", "_")):
             yield from _visible_files(path) if path.is_dir() else [path]
-
-
-class _FileReader(Reader):
-    """Opens the file for each block, so that thousands of splits need no handles."""
-
-    def __init__(
-        self, source: FileSource, paths: list[Path], position: Any, reads: Sequence[int | str], subtask: Subtask
-    ) -> None:
-        self._source = source
-        self._paths = paths
-        self._file, self._offset, self._line = position
-        self._reads = reads
-        record_columns = source.files.record_columns
-        self._decoded_reads = [read for read in reads if read in record_columns]
-        wanted = [record_columns.index(read) for read in self._decoded_reads]
-        self._decoder = source.files.codec.decoder(wanted, subtask.counters)
-        self._constants: dict[int | str, pl.Series] = {}
-        self._block_bytes = _BLOCK_BYTES
-
-    def position(self) -> Any:
-        return self._file, self._offset, self._line
-
-    def read(self, small: bool) -> Batch | None:
-        """A block has to fit in the cache. If little of it is wanted, several make up a batch."""
-        blocks = [first := self._read_block(_GLANCE_BYTES if small else self._block_bytes)]
-        fitting = 1 if small else min(BATCH_ROWS // max(first.size, 1), _BLOCK_BYTES // max(first.bytes_held(), 1))
-        while len(blocks) < min(fitting, _MOST_BLOCKS) and self._offset:  # It is 0 once the file has ended.
-            blocks.append(self._read_block(self._block_bytes))
-        return Batch.concat(blocks)
-
-    def _read_block(self, wanted_bytes: int) -> Batch:
-        path = self._paths[self._file]
-        try:
-            (batch, size, lines), at_end = self._decode(path, wanted_bytes)
-        except BadRecord as bad:
-            raise DataError(f"{path}:{bad.line}: {bad.cause}" + (f"\n  {bad.fix}" if bad.fix else "")) from None
-        columns: dict[int | str, pl.Series] = dict(zip(self._decoded_reads, batch.columns, strict=True))
-        for read in self._reads:
-            if read not in columns:
-                if read not in self._constants:
-                    self._constants[read] = self._source.constant(path, read)
-                columns[read] = self._constants[read].new_from_index(0, batch.size)
-
-        self._offset, self._line = self._offset + size, self._line + lines
-        self._block_bytes = min(_BLOCK_BYTES, _GLANCE_BYTES + size * BATCH_ROWS // max(lines, 1))
-        if at_end:
-            self._file, self._offset, self._line, self._constants = self._file + 1, 0, 1, {}
-            self.finished = self._file == len(self._paths)
-        return batch.with_columns([columns[read] for read in self._reads])
-
-    def _decode(self, path: Path, wanted_bytes: int) -> tuple[Decoded, bool]:
-        """At least one record, unless the file ends first; and whether it has ended."""
-        with open(path, "rb", buffering=0) as file:
-            if self._offset == 0 and file.read(len(codecs.BOM_UTF8)) == codecs.BOM_UTF8:
-                self._offset = len(codecs.BOM_UTF8)
-            left = os.fstat(file.fileno()).st_size - self._offset
-            if left < 0:
-                raise DataError(f"{path}: The file became shorter while it was being read.")
-            while True:
-                data = np.empty(min(wanted_bytes, left) + PADDING, np.uint8)
-                size = os.preadv(file.fileno(), [data[:-PADDING].data], self._offset)
-                decoded = self._decoder.decode(Block(data, size, size == left, self._line))
-                if decoded.size or size == left:
-                    return decoded, decoded.size == left
-                if wanted_bytes > MAX_RECORD_BYTES:
-                    raise BadRecord(
-                        self._line,
-                        f"The record is longer than {MAX_RECORD_BYTES >> 20} MB.",
-                        "Look for a quote that is never closed.",
-                    )
-                wanted_bytes = min(4 * wanted_bytes, MAX_RECORD_BYTES + 1)
