@@ -6,6 +6,7 @@ writes the folder NAME, if it is absent: the savepoint, the output as it stood t
 If one no longer restores, add a migration. A new kind of state gets a new job.
 """
 
+import datetime
 import json
 import operator
 import os
@@ -20,7 +21,13 @@ import msgspec
 import pytest
 
 from tailrace.common import Configuration, Encoder, Row, Time, Types
-from tailrace.datastream import KeyedBroadcastProcessFunction, KeyedProcessFunction, StreamExecutionEnvironment
+from tailrace.datastream import (
+    KeyedBroadcastProcessFunction,
+    KeyedProcessFunction,
+    ProcessJoinFunction,
+    RuntimeExecutionMode,
+    StreamExecutionEnvironment,
+)
 from tailrace.datastream import state as s
 from tailrace.datastream.connectors.file_system import BucketAssigner, FileSink
 from tailrace.datastream.window import EventTimeSessionWindows, TumblingEventTimeWindows
@@ -108,29 +115,81 @@ def _stored_in(path, kind="csv", more=""):
     return f"WITH ('connector' = 'filesystem', 'path' = '{path}', 'format' = '{kind}'{more})"
 
 
+def _events_and_results(env, folder, more_columns=""):
+    (folder / "events.csv").write_text(_events(range(ROWS)), encoding="utf-8")
+    tables = StreamTableEnvironment.create(env)
+    tables.execute_sql(f"CREATE TABLE events ({EVENTS}{more_columns}) {_stored_in(folder / 'events.csv')}")
+    tables.execute_sql(
+        f"CREATE TABLE results (query STRING, result_row STRING) {_stored_in(folder / 'out', 'debezium-json')}"
+    )
+    return tables
+
+
+def _as_text(tables, queries):
+    """One query that gives the rows of all these, each with its query's name."""
+    selects = []
+    for name, query in queries.items():
+        columns = [f"c{index}" for index in range(len(tables.sql_query(query).get_schema().get_field_names()))]
+        texts = ", ".join(f"CAST({column} AS STRING)" for column in columns)
+        selects.append(f"SELECT '{name}', CONCAT_WS(' ', {texts}) FROM ({query}) AS q ({', '.join(columns)})")
+    return " UNION ALL ".join(selects)
+
+
 def sql(env, folder):
     """Every built-in part; a source in mid-file and a finished one; watermarks; files that wait for their commit."""
-    (folder / "events.csv").write_text(_events(range(ROWS)), encoding="utf-8")
     (folder / "names.csv").write_text("a,Ada\nb,Bo\nz,Zoë\n", encoding="utf-8")
-    tables = StreamTableEnvironment.create(env)
+    tables = _events_and_results(env, folder)
     tables.create_temporary_function("squares", udaf(Squares(), result_type=DataTypes.BIGINT()))
     for statement in (
-        f"CREATE TABLE events ({EVENTS}) {_stored_in(folder / 'events.csv')}",
         f"CREATE TABLE names (k STRING, name STRING) {_stored_in(folder / 'names.csv')}",
-        f"CREATE TABLE results (query STRING, result_row STRING) {_stored_in(folder / 'out', 'debezium-json')}",
         "CREATE TABLE keyed (k STRING, n BIGINT, PRIMARY KEY (k) NOT ENFORCED) WITH ('connector' = 'print')",
         """CREATE VIEW latest AS SELECT k, v, ts FROM (
              SELECT *, ROW_NUMBER() OVER (PARTITION BY k ORDER BY ts DESC) AS place FROM events) WHERE place = 1""",
     ):
         tables.execute_sql(statement)
-    selects = []
-    for name, query in QUERIES.items():
-        columns = [f"c{index}" for index in range(len(tables.sql_query(query).get_schema().get_field_names()))]
-        texts = ", ".join(f"CAST({column} AS STRING)" for column in columns)
-        selects.append(f"SELECT '{name}', CONCAT_WS(' ', {texts}) FROM ({query}) AS q ({', '.join(columns)})")
     inserts = tables.create_statement_set()
-    inserts.add_insert_sql(f"INSERT INTO results {' UNION ALL '.join(selects)}")
+    inserts.add_insert_sql(f"INSERT INTO results {_as_text(tables, QUERIES)}")
     inserts.add_insert_sql("INSERT INTO keyed SELECT UPPER(k), COUNT(*) FROM events GROUP BY k")
+    inserts.execute().wait()
+
+
+def orders(env, folder):
+    """What waits for its turn in an order."""
+    tables = _events_and_results(env, folder, ", seen AS PROCTIME()")
+    queries = {
+        "first": _ranked("events", "k", "seen", 1),
+        "earliest": _ranked("events", "v", "ts", 1),
+        "over arrivals": "SELECT id, SUM(v) OVER (PARTITION BY k ORDER BY seen ROWS 2 PRECEDING) FROM events",
+        "over values": "SELECT id, SUM(v) OVER (PARTITION BY k ORDER BY v) FROM events",
+    }
+    inserts = tables.create_statement_set()
+    inserts.add_insert_sql(f"INSERT INTO results {_as_text(tables, queries)}")
+    inserts.add_insert_sql("INSERT INTO results SELECT 'sorted', CAST(id AS STRING) FROM events ORDER BY ts")
+    inserts.execute().wait()
+
+
+def changes(env, folder):
+    """The latest row of each key of a changelog."""
+    events = ({"before": None, "after": {"k": f"k{n * n % 11}", "v": n}, "op": "c"} for n in range(ROWS))
+    (folder / "changes.json").write_text("".join(f"{json.dumps(event)}\n" for event in events))
+    tables = _events_and_results(env, folder)
+    tables.get_config().set("table.exec.source.cdc-events-duplicate", "true")
+    upserts = _stored_in(folder / "changes.json", "debezium-json")
+    tables.execute_sql(f"CREATE TABLE changes (k STRING, v INT, PRIMARY KEY (k) NOT ENFORCED) {upserts}")
+    tables.execute_sql("INSERT INTO results SELECT k, CAST(v AS STRING) FROM changes").wait()
+
+
+def batch(env, folder):
+    """What batch mode holds until the input ends."""
+    tables = _events_and_results(env.set_runtime_mode(RuntimeExecutionMode.BATCH), folder)
+    queries = {
+        "final": "SELECT k, SUM(v) FROM events GROUP BY k",
+        "global": "SELECT COUNT(*) FROM events",
+        "over": "SELECT id, SUM(v) OVER (PARTITION BY k ORDER BY id DESC) FROM events",
+    }
+    inserts = tables.create_statement_set()
+    inserts.add_insert_sql(f"INSERT INTO results {_as_text(tables, queries)}")
+    inserts.add_insert_sql("INSERT INTO results SELECT 'sorted', CAST(id AS STRING) FROM events ORDER BY v")
     inserts.execute().wait()
 
 
@@ -170,13 +229,18 @@ class ReadRules(KeyedBroadcastProcessFunction):
             yield f"rule {value[2]} {ctx.get_broadcast_state(RULES).get('factor')}"
 
 
+def _records(env):
+    return timed_source(env, [("aébc"[n * n % 7 % 4], n * 5 % 7, n) for n in range(ROWS)], delay=3)
+
+
+def add(a, b):
+    return a[0], a[1] + b[1], b[2]
+
+
 def streams(env, folder):
     """Users' state and timers, windows, broadcast state, and the position of a Python source."""
-    records = timed_source(env, [("aébc"[n * n % 7 % 4], n * 5 % 7, n) for n in range(ROWS)], delay=3)
+    records = _records(env)
     by_text, by_number = records.key_by(lambda record: record[0]), records.key_by(lambda record: record[1])
-
-    def add(a, b):
-        return a[0], a[1] + b[1], b[2]
 
     results = by_text.process(EveryState()).union(
         by_text.reduce(add).map(lambda total: f"reduce {total}"),
@@ -184,6 +248,35 @@ def streams(env, folder):
         by_text.window(EventTimeSessionWindows.with_gap(Time.milliseconds(5))).reduce(add).map("session {}".format),
         by_number.connect(source(env, [("factor", 3)]).broadcast(RULES)).process(ReadRules()),
     )
+    _write_lines(env, results, folder)
+
+
+class Pair(ProcessJoinFunction):
+    def process_element(self, left, right, ctx):
+        yield f"pair {left} {right}"
+
+
+def stream_keys(env, folder):
+    """Keys that are not atoms, and the two sides of an interval join."""
+    records = _records(env)
+    keys = {
+        "tuple": lambda record: (record[0], record[1] % 2),
+        "row": lambda record: Row(k=record[0], odd=record[1] % 2 == 1),
+        "nested": lambda record: (None, record[1] / 2, [record[0].encode()]),
+        "date": lambda record: datetime.date(2024, 1, 1 + record[1]),
+    }
+    totals = [records.key_by(key).reduce(add).map(f"{name} {{}}".format) for name, key in keys.items()]
+    by_tuple = records.key_by(keys["tuple"])
+    _write_lines(env, by_tuple.interval_join(by_tuple).between(1, 9).process(Pair()).union(*totals), folder)
+
+
+def stream_batch(env, folder):
+    """Records that batch mode holds, to sort them by key and time."""
+    records = _records(env.set_runtime_mode(RuntimeExecutionMode.BATCH))
+    _write_lines(env, records.key_by(lambda record: record[0]).process(EveryState()), folder)
+
+
+def _write_lines(env, results, folder):
     sink = FileSink.for_row_format(str(folder / "out"), Encoder.simple_string_encoder())
     results.map(str, Types.STRING()).sink_to(
         sink.with_bucket_assigner(BucketAssigner.base_path_bucket_assigner()).build()
@@ -207,7 +300,7 @@ def watched(env, folder):
     tables.execute_sql("INSERT INTO ids SELECT id, id / 10 FROM events").wait()
 
 
-JOBS = {job.__name__: job for job in (sql, streams, watched)}
+JOBS = {job.__name__: job for job in (sql, orders, changes, batch, streams, stream_keys, stream_batch, watched)}
 
 
 def _drain_at_end(job):
@@ -229,7 +322,7 @@ def run(name, folder, parallelism, savepoint=None, between_rounds=None):
     for path in filter(Path.is_file, (folder / "out").rglob("[!.]*")):
         place = path.parent.relative_to(folder)
         for line in [path.name] if path.name == "_SUCCESS" else path.read_text(encoding="utf-8").splitlines():
-            change = json.loads(line) if name == "sql" else {"before": None, "after": {"line": line}}
+            change = json.loads(line) if line.startswith("{") else {"before": None, "after": {"line": line}}
             rows[" ".join(map(str, [place, *(change["after"] or change["before"]).values()]))] += (
                 1 if change["after"] else -1
             )
