@@ -9,10 +9,32 @@ from dataclasses import replace
 from typing import Any
 
 from tailrace.common.errors import SqlError, suggest
-from tailrace.common.formats._interface import PADDING, BadRecord, Block, Codec, Decoded, Decoder, Encoder, Format
+from tailrace.common.formats._interface import (
+    PADDING,
+    BadRecord,
+    Block,
+    Codec,
+    Decoded,
+    Decoder,
+    Encoder,
+    Format,
+    MessageCodec,
+    MessageDecoder,
+)
 from tailrace.common.options import Option
 
-__all__ = ["PADDING", "BadRecord", "Block", "Codec", "Decoded", "Decoder", "Encoder", "Format"]
+__all__ = [
+    "PADDING",
+    "BadRecord",
+    "Block",
+    "Codec",
+    "Decoded",
+    "Decoder",
+    "Encoder",
+    "Format",
+    "MessageCodec",
+    "MessageDecoder",
+]
 
 
 def names() -> list[str]:

@@ -10,7 +10,7 @@ from typing import Any, Literal, NamedTuple
 
 import polars as pl
 
-from tailrace.common.arrays import Bytes
+from tailrace.common.arrays import Bytes, Ints
 from tailrace.common.batch import Batch
 from tailrace.common.config import Config
 from tailrace.common.options import Option
@@ -39,7 +39,7 @@ class Decoded(NamedTuple):
 
 
 class BadRecord(Exception):
-    """The connector adds the name of the file."""
+    """The connector adds the name of the file. Among messages, `line` is the index of the bad one."""
 
     def __init__(self, line: int, cause: str, fix: str = "") -> None:
         super().__init__(cause)
@@ -53,10 +53,19 @@ class Decoder(ABC):
     def decode(self, block: Block) -> Decoded: ...
 
 
+class MessageDecoder(ABC):
+    @abstractmethod
+    def decode_messages(self, messages: pl.Series) -> tuple[Batch, Ints]:
+        """The rows in a Binary column of whole messages, in order, and the index of the message that each came from.
+
+        A message may give no row, as a NULL or a skipped one does, or several, as an update does.
+        """
+
+
 class Encoder(ABC):
     @abstractmethod
     def encode(self, batch: Batch) -> pl.Series:
-        """A text or binary column of whole records, one for each row and each with its line end.
+        """A text or binary column of whole records, one for each row. Those for a file have their line ends.
 
         Raises DataError for a value that the format cannot hold.
         """
@@ -73,6 +82,17 @@ class Codec(ABC):
 
     @abstractmethod
     def encoder(self) -> Encoder: ...
+
+
+class MessageCodec(ABC):
+    """A codec that is also one of these can be used by connectors that carry messages."""
+
+    @abstractmethod
+    def message_decoder(self, wanted: Sequence[int], counters: Counter[str]) -> MessageDecoder: ...
+
+    @abstractmethod
+    def message_encoder(self) -> Encoder:
+        """Gives a message for each row, without a line end. It may be NULL."""
 
 
 @dataclass(frozen=True)

@@ -5,12 +5,17 @@ from __future__ import annotations
 import re
 from collections import Counter
 from collections.abc import Mapping, Sequence
+from typing import TYPE_CHECKING
 
 from tailrace.common.config import Config
-from tailrace.common.formats import Codec, Decoder, Encoder, Format
-from tailrace.common.formats.json.settings import SHARED_OPTIONS, Settings
+from tailrace.common.formats import Encoder, Format
+from tailrace.common.formats.json import Json
+from tailrace.common.formats.json.settings import SHARED_OPTIONS
 from tailrace.common.options import Option
 from tailrace.common.plan.node import Field
+
+if TYPE_CHECKING:
+    from tailrace.common.formats.json.decoder import JsonDecoder
 
 
 def _pattern(text: str) -> re.Pattern[str] | None:
@@ -28,22 +33,23 @@ _INCLUDED = {
 }
 
 
-class Canal(Codec):
+class Canal(Json):
+    name = "canal-json"
     changes = "retract"
 
     def __init__(self, fields: Sequence[Field], options: Mapping[str, str], config: Config) -> None:
-        self._settings = Settings("canal-json", fields, options)
+        super().__init__(fields, options, config)
         self._included = {key: pattern for key, option in _INCLUDED.items() if (pattern := option.read(options))}
 
-    def decoder(self, wanted: Sequence[int], counters: Counter[str]) -> Decoder:
+    def decoder(self, wanted: Sequence[int], counters: Counter[str]) -> JsonDecoder:
         from tailrace.common.formats.json.change_decoder import CanalDecoder
 
         return CanalDecoder(self._settings, wanted, counters, self._included)
 
-    def encoder(self) -> Encoder:
+    def encoder(self, line_end: str = "\n") -> Encoder:
         from tailrace.common.formats.json.change_encoder import CanalEncoder
 
-        return CanalEncoder(self._settings)
+        return CanalEncoder(self._settings, line_end)
 
 
 FORMAT = Format(

@@ -3,29 +3,30 @@
 from __future__ import annotations
 
 from collections import Counter
-from collections.abc import Mapping, Sequence
+from collections.abc import Sequence
+from typing import TYPE_CHECKING
 
-from tailrace.common.config import Config
-from tailrace.common.formats import Codec, Decoder, Encoder, Format
-from tailrace.common.formats.json.settings import SHARED_OPTIONS, Settings
-from tailrace.common.plan.node import Field
+from tailrace.common.formats import Encoder, Format
+from tailrace.common.formats.json import Json
+from tailrace.common.formats.json.settings import SHARED_OPTIONS
+
+if TYPE_CHECKING:
+    from tailrace.common.formats.json.decoder import JsonDecoder
 
 
-class Maxwell(Codec):
+class Maxwell(Json):
+    name = "maxwell-json"
     changes = "retract"
 
-    def __init__(self, fields: Sequence[Field], options: Mapping[str, str], config: Config) -> None:
-        self._settings = Settings("maxwell-json", fields, options)
-
-    def decoder(self, wanted: Sequence[int], counters: Counter[str]) -> Decoder:
+    def decoder(self, wanted: Sequence[int], counters: Counter[str]) -> JsonDecoder:
         from tailrace.common.formats.json.change_decoder import MaxwellDecoder
 
         return MaxwellDecoder(self._settings, wanted, counters)
 
-    def encoder(self) -> Encoder:
+    def encoder(self, line_end: str = "\n") -> Encoder:
         from tailrace.common.formats.json.change_encoder import MaxwellEncoder
 
-        return MaxwellEncoder(self._settings)
+        return MaxwellEncoder(self._settings, line_end)
 
 
 FORMAT = Format("Maxwell's changes, each with a row and the old values of its changed fields.", SHARED_OPTIONS, Maxwell)

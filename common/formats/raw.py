@@ -9,10 +9,12 @@ import numpy as np
 import polars as pl
 
 from tailrace.common import datatypes as t
+from tailrace.common.arrays import Ints
 from tailrace.common.batch import BATCH_ROWS, Batch
 from tailrace.common.config import Config
 from tailrace.common.errors import SqlError
-from tailrace.common.formats import Block, Codec, Decoded, Decoder, Encoder, Format
+from tailrace.common.formats import Block, Codec, Decoded, Decoder, Encoder, Format, MessageCodec, MessageDecoder
+from tailrace.common.formats._messages import pack
 from tailrace.common.formats._utf8 import require_utf8
 from tailrace.common.options import Option, one_of
 from tailrace.common.plan.node import Field
@@ -24,7 +26,7 @@ def _utf8(text: str) -> str:
     return text
 
 
-class Raw(Codec, Encoder):
+class Raw(Codec, MessageCodec, Encoder):
     def __init__(self, fields: Sequence[Field], options: Mapping[str, str], config: Config) -> None:
         if len(fields) != 1 or fields[0].type.kind not in t.TEXTS | t.BINARIES:
             raise SqlError(
@@ -38,8 +40,31 @@ class Raw(Codec, Encoder):
     def encoder(self) -> Encoder:
         return self
 
+    def message_decoder(self, wanted: Sequence[int], counters: Counter[str]) -> MessageDecoder:
+        return _Messages(self._is_text, bool(wanted))
+
+    def message_encoder(self) -> Encoder:
+        return _Messages(self._is_text, True)
+
     def encode(self, batch: Batch) -> pl.Series:
         return batch.columns[0].cast(pl.Binary).fill_null(b"") + pl.Series([b"\n"])
+
+
+class _Messages(MessageDecoder, Encoder):
+    """A NULL message is a row with a NULL."""
+
+    def __init__(self, is_text: bool, wanted: bool) -> None:
+        self._is_text = is_text
+        self._wanted = wanted
+
+    def decode_messages(self, messages: pl.Series) -> tuple[Batch, Ints]:
+        if self._is_text and self._wanted:
+            pack(messages, False, Counter())
+            messages = messages.cast(pl.String)
+        return Batch([messages] * self._wanted, len(messages)), np.arange(len(messages))
+
+    def encode(self, batch: Batch) -> pl.Series:
+        return batch.columns[0]
 
 
 class _Lines(Decoder):

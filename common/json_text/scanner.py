@@ -59,10 +59,30 @@ def lines(data: MutableBytes, size: int, last: bool, most: int) -> tuple[Ints, S
         start = skip_spaces(data, taken, end)
         if start < end:
             spans[2 * count], spans[2 * count + 1], numbers[count] = start, end, line
-            kinds[count] = OBJECT if data[start] == OPEN_OBJECT else ARRAY if data[start] == OPEN_ARRAY else BROKEN
+            kinds[count] = _likely_kind(data[start])
             count += 1
         taken, line = min(end + 1, size), line + 1
     return spans[: 2 * count], kinds[:count], numbers[:count], taken, line
+
+
+@kernel
+def not_blank(data: Bytes, texts: Ints) -> tuple[Ints, Smalls, Ints]:
+    """The spans, kinds (by the first byte alone) and numbers of the texts that are not blank."""
+    most, count = len(texts) // 2, 0
+    spans, kinds, numbers = np.empty(2 * most, np.int64), np.empty(most, np.int8), np.empty(most, np.int64)
+    for text in range(most):
+        end = texts[2 * text + 1]
+        start = skip_spaces(data, texts[2 * text], end)
+        if start < end:
+            spans[2 * count], spans[2 * count + 1], numbers[count] = start, end, text
+            kinds[count] = _likely_kind(data[start])
+            count += 1
+    return spans[: 2 * count], kinds[:count], numbers[:count]
+
+
+@inlined
+def _likely_kind(first: int) -> int:
+    return OBJECT if first == OPEN_OBJECT else ARRAY if first == OPEN_ARRAY else BROKEN
 
 
 @inlined

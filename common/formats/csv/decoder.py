@@ -13,7 +13,8 @@ from tailrace.common import datatypes as t
 from tailrace.common.arrays import Bytes, Flags, Ints
 from tailrace.common.batch import BATCH_ROWS, Batch
 from tailrace.common.datatypes import DataType, Kind
-from tailrace.common.formats import BadRecord, Block, Decoded, Decoder, _fields
+from tailrace.common.formats import PADDING, BadRecord, Block, Decoded, Decoder, MessageDecoder, _fields
+from tailrace.common.formats._messages import pack
 from tailrace.common.formats._text_values import EXAMPLES, parse_values
 from tailrace.common.formats._utf8 import require_utf8
 from tailrace.common.formats.csv.dialect import IGNORE_ERRORS, Dialect
@@ -23,7 +24,7 @@ from tailrace.common.plan.node import Field
 _IGNORE = f"set 'csv.{IGNORE_ERRORS.name}' = 'true'"
 
 
-class CsvDecoder(Decoder):
+class CsvDecoder(Decoder, MessageDecoder):
     def __init__(
         self, fields: Sequence[Field], wanted: Sequence[int], dialect: Dialect, counters: Counter[str]
     ) -> None:
@@ -33,18 +34,31 @@ class CsvDecoder(Decoder):
         self._counters = counters
 
     def decode(self, block: Block) -> Decoded:
-        dialect, width = self._dialect, len(self._fields)
-        capacity = min(BATCH_ROWS, block.size // max(width, 1) + 1)
-        places = np.full(width, -1)
+        capacity = min(BATCH_ROWS, block.size // max(len(self._fields), 1) + 1)
+        pieces = np.array([0, block.size, block.first_line])
+        spans, widths, lines, size, next_line = self._tokenize(block.data, pieces, block.last, capacity)
+        require_utf8(block, size)
+        return Decoded(self._rows(block.data, spans, widths, lines)[0], size, next_line - block.first_line)
+
+    def decode_messages(self, messages: pl.Series) -> tuple[Batch, Ints]:
+        data, bounds, indices = pack(messages, self._dialect.ignore_errors, self._counters)
+        starts, ends = bounds[::2], np.maximum(bounds[1::2], bounds[::2] + 1)  # An empty message is a blank line.
+        pieces = np.column_stack([starts, ends, starts]).ravel()  # Lines are numbered from the message's place.
+        capacity = int(np.count_nonzero(data <= ord("\r"))) - len(indices) - PADDING + 1
+        spans, widths, lines, _, _ = self._tokenize(data, pieces, True, capacity)
+        return self._rows(data, spans, widths, indices[np.searchsorted(starts, lines, "right") - 1])
+
+    def _tokenize(self, data: Bytes, pieces: Ints, last: bool, capacity: int) -> tuple[Ints, Ints, Ints, int, int]:
+        dialect = self._dialect
+        places = np.full(len(self._fields), -1)
         places[self._wanted] = 2 * capacity * np.arange(len(self._wanted))
         spans, widths, lines = np.empty((len(self._wanted), 2 * capacity), np.int64), *np.empty((2, capacity), np.int64)
         symbols = (dialect.delimiter, dialect.quote, dialect.escape, dialect.comments)
-        count, size, line_count = tokenize(
-            block.data, block.size, block.last, *symbols, places, spans.ravel(), widths, lines
-        )
-        require_utf8(block, size)
+        count, size, next_line = tokenize(data, pieces, last, *symbols, places, spans.ravel(), widths, lines)
+        return spans[:, : 2 * count], widths[:count], lines[:count], size, next_line
 
-        spans, widths, lines = spans[:, : 2 * count], widths[:count], lines[:count] + block.first_line
+    def _rows(self, data: Bytes, spans: Ints, widths: Ints, lines: Ints) -> tuple[Batch, Ints]:
+        width = len(self._fields)
         short = bool((widths != width).any())
         if short:
             keep = self._usable_records(widths, lines)
@@ -53,8 +67,8 @@ class CsvDecoder(Decoder):
         for index, field_spans in zip(self._wanted, spans, strict=True):
             present = widths > index if short and width > 1 else np.ones(len(lines), np.bool_)
             field_spans = np.where(present.repeat(2), field_spans, 0) if short else field_spans
-            columns.append(self._column(block.data, field_spans, present, self._fields[index], lines))
-        return Decoded(Batch(columns, len(lines)), size, line_count)
+            columns.append(self._column(data, field_spans, present, self._fields[index], lines))
+        return Batch(columns, len(lines)), lines
 
     def _usable_records(self, widths: Ints, lines: Ints) -> Flags:
         """A blank line is passed over, unless it can be a table's only field, an empty text."""
@@ -99,12 +113,12 @@ class CsvDecoder(Decoder):
             return self._scalars(text, field.type, field, lines)
         parts = text.str.split(self._dialect.element_delimiter)
         if field.type.kind is Kind.ROW:
-            return self._rows(text, parts, field, lines)
+            return self._structs(text, parts, field, lines)
         elements, lengths = arrays.elements_of(parts.set(text == "", None) if (text == "").any() else parts)
         values = self._scalars(self._without_nulls(elements), field.type.children[0], field, lines.repeat(lengths))
         return arrays.lists_of(values, lengths, valid)
 
-    def _rows(self, text: pl.Series, parts: pl.Series, field: Field, lines: Ints) -> pl.Series:
+    def _structs(self, text: pl.Series, parts: pl.Series, field: Field, lines: Ints) -> pl.Series:
         empty = arrays.truths(text == "")
         misfit = arrays.truths(parts.list.len() != len(field.type.children)) & ~empty
         self._reject(misfit, text, field.type, field, lines)

@@ -20,9 +20,10 @@ _LONGEST_UNQUOTED = 24
 
 
 class CsvEncoder(Encoder):
-    def __init__(self, fields: Sequence[Field], dialect: Dialect) -> None:
+    def __init__(self, fields: Sequence[Field], dialect: Dialect, line_end: str) -> None:
         self._fields = fields
         self._dialect = dialect
+        self._line_end = line_end
         self._null = dialect.null_literal or ""
 
     def encode(self, batch: Batch) -> pl.Series:
@@ -33,7 +34,7 @@ class CsvEncoder(Encoder):
             pieces = [value] if field.type.kind in t.NUMBERS | {Kind.BOOLEAN} else self._quoted(value, text, field)
             if text.null_count():
                 pieces = [pl.concat_str(pieces).fill_null(self._null)]
-            parts += [*pieces, pl.lit(chr(self._dialect.delimiter) if index + 1 < len(texts) else "\n")]
+            parts += [*pieces, pl.lit(chr(self._dialect.delimiter) if index + 1 < len(texts) else self._line_end)]
         return arrays.frame_of(texts).select(pl.concat_str(parts)).to_series()
 
     def _text(self, column: pl.Series, source: DataType) -> pl.Series:

@@ -22,7 +22,7 @@ _LISTED = 512
 @kernel
 def tokenize(
     data: MutableBytes,
-    size: int,
+    pieces: Ints,
     last: bool,
     delimiter: int,
     quote: int,
@@ -33,16 +33,25 @@ def tokenize(
     widths: MutableInts,
     lines: MutableInts,
 ) -> tuple[int, int, int]:
-    """Returns how many records, bytes and lines were taken.
+    """Returns how many records were taken, and the place and the line of the next.
+
+    `pieces` holds the start, the end and the first line of each text. No record goes on from one into the next.
 
     Field c of record r is `data[spans[i]:spans[i + 1]]`, where i = places[c] + 2 * r, unless `places[c]` is -1. Its
     quotes and escapes are removed in place. `widths` gets each record's number of fields, which is 0 for a blank line,
-    and `lines` the line that it starts on, counted from 0.
+    and `lines` the line that it starts on.
     """
-    data[size] = _LF  # Every search ends here. Unsigned indices spare Numba its test for negative ones.
-    record = taken = line = lines_taken = at = turn = listed = 0
+    record = taken = line = lines_taken = at = turn = listed = size = piece = 0
     stops = np.empty(_LISTED + 2 * LANES, np.int64)
-    while at < size and record < len(widths):
+    while record < len(widths):
+        if at >= size:
+            if piece == len(pieces):
+                break
+            taken = at = pieces[piece]
+            lines_taken = line = pieces[piece + 2]
+            size, piece, turn = pieces[piece + 1], piece + 3, listed
+            data[size] = _LF  # Every search ends here. Unsigned indices spare Numba its test for negative ones.
+            continue
         skipped = comments and data[at] == _HASH
         width, fault, raw_fields = 0, 0, False
         while True:

@@ -39,7 +39,9 @@ class _ChangeDecoder(JsonDecoder):
         self.skip(broken, lines, lambda _: (f"The message lacks {what}.", fix))
         return np.where(broken, _UNKNOWN, operations)
 
-    def _changes(self, operations: Ints, new: Fragments, old: Fragments, lines: Ints, old_is_whole: bool) -> Batch:
+    def _changes(
+        self, operations: Ints, new: Fragments, old: Fragments, lines: Ints, old_is_whole: bool
+    ) -> tuple[Batch, Ints]:
         """Unless it is whole, `old` holds only the fields that an update changed."""
         updates = operations == UPDATE_AFTER
         messages = np.arange(len(operations)).repeat((operations != _UNKNOWN).astype(np.int64) + updates)
@@ -53,7 +55,7 @@ class _ChangeDecoder(JsonDecoder):
             changed = old.only(kinds == UPDATE_BEFORE).members(self.names)[0]
             members = [now.replaced(was.kinds != MISSING, was) for now, was in zip(members, changed, strict=True)]
         columns = self.reader.fields(rows, members, self.fields, lines[messages])
-        return Batch(columns, len(messages), kinds if kinds.any() else None)
+        return Batch(columns, len(messages), kinds if kinds.any() else None), lines[messages]
 
 
 class DebeziumDecoder(_ChangeDecoder):
@@ -61,7 +63,7 @@ class DebeziumDecoder(_ChangeDecoder):
         super().__init__(settings, wanted, counters)
         self._wrapped = wrapped
 
-    def rows(self, records: Fragments, lines: Ints) -> Batch:
+    def rows(self, records: Fragments, lines: Ints) -> tuple[Batch, Ints]:
         keys = ["op", "before", "after"]
         _, members, lines = self.objects(records, ["payload"] if self._wrapped else keys, lines)
         op, before, after = members[0].members(keys)[0] if self._wrapped else members
@@ -79,7 +81,7 @@ class DebeziumDecoder(_ChangeDecoder):
 
 
 class MaxwellDecoder(_ChangeDecoder):
-    def rows(self, records: Fragments, lines: Ints) -> Batch:
+    def rows(self, records: Fragments, lines: Ints) -> tuple[Batch, Ints]:
         _, (op, data, old), lines = self.objects(records, ["type", "data", "old"], lines)
         kinds = {"insert": INSERT, "update": UPDATE_AFTER, "delete": DELETE}
         operations = self._operations("type", op, kinds, lines)
@@ -97,7 +99,7 @@ class CanalDecoder(_ChangeDecoder):
         super().__init__(settings, wanted, counters)
         self._included = included
 
-    def rows(self, records: Fragments, lines: Ints) -> Batch:
+    def rows(self, records: Fragments, lines: Ints) -> tuple[Batch, Ints]:
         _, (op, data, old, *origins), lines = self.objects(records, ["type", "data", "old", *self._included], lines)
         wanted = ~arrays.truths(op.texts() == "CREATE")
         for origin, pattern in zip(origins, self._included.values(), strict=True):

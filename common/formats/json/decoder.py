@@ -6,10 +6,12 @@ from collections import Counter
 from collections.abc import Callable, Sequence
 
 import numpy as np
+import polars as pl
 
 from tailrace.common.arrays import Flags, Ints
 from tailrace.common.batch import BATCH_ROWS, Batch
-from tailrace.common.formats import BadRecord, Block, Decoded, Decoder
+from tailrace.common.formats import BadRecord, Block, Decoded, Decoder, MessageDecoder
+from tailrace.common.formats._messages import pack
 from tailrace.common.formats._utf8 import require_utf8
 from tailrace.common.formats.json.columns import ColumnReader
 from tailrace.common.formats.json.settings import IGNORE_ERRORS, Settings
@@ -18,7 +20,7 @@ from tailrace.common.json_text.fragments import Fragments
 from tailrace.common.json_text.tokens import ARRAY, BROKEN, OBJECT
 
 
-class JsonDecoder(Decoder):
+class JsonDecoder(Decoder, MessageDecoder):
     def __init__(self, settings: Settings, wanted: Sequence[int], counters: Counter[str]) -> None:
         self.settings = settings
         self.fields = [settings.fields[index] for index in wanted]
@@ -30,14 +32,19 @@ class JsonDecoder(Decoder):
         most = min(BATCH_ROWS, block.size)
         spans, kinds, lines, size, line_count = scanner.lines(block.data, block.size, block.last, most)
         require_utf8(block, size)
-        return Decoded(self.rows(Fragments(block.data, spans, kinds), lines + block.first_line), size, line_count)
+        return Decoded(self.rows(Fragments(block.data, spans, kinds), lines + block.first_line)[0], size, line_count)
 
-    def rows(self, records: Fragments, lines: Ints) -> Batch:
-        """The rows that some lines stand for. Nothing but their first bytes has been checked."""
+    def decode_messages(self, messages: pl.Series) -> tuple[Batch, Ints]:
+        data, spans, indices = pack(messages, self.settings.ignore_errors, self._counters)
+        spans, kinds, kept = scanner.not_blank(data, spans)
+        return self.rows(Fragments(data, spans, kinds), indices[kept])
+
+    def rows(self, records: Fragments, lines: Ints) -> tuple[Batch, Ints]:
+        """The rows that some records stand for, and their lines. Nothing but their first bytes has been checked."""
         if (records.kinds == ARRAY).any():
             records, lines = _spread_arrays(records, lines)
         records, members, lines = self.objects(records, self.names, lines)
-        return Batch(self.reader.fields(records, members, self.fields, lines), len(lines))
+        return Batch(self.reader.fields(records, members, self.fields, lines), len(lines)), lines
 
     def objects(self, records: Fragments, names: Sequence[str], lines: Ints) -> tuple[Fragments, list[Fragments], Ints]:
         """The records that are sound objects, their values for these keys, and their lines."""

@@ -11,7 +11,8 @@ from tailrace.common.json_text.writer import Pieces, Writer, joined
 
 
 class JsonEncoder(Encoder):
-    def __init__(self, settings: Settings) -> None:
+    def __init__(self, settings: Settings, line_end: str) -> None:
+        self._line_end = line_end
         self._names = [field.name for field in settings.fields]
         self._types = [field.type for field in settings.fields]
         self.writer = Writer(
@@ -27,7 +28,7 @@ class JsonEncoder(Encoder):
 
     def encode(self, batch: Batch) -> pl.Series:
         row = self.writer.row(batch.columns, self._names, self._types, batch.size)
-        return joined([*self.record(row, batch), "\n"], batch.size)
+        return joined([*self.record(row, batch), self._line_end], batch.size)
 
     def record(self, row: Pieces, batch: Batch) -> Pieces:
         """The formats for change data put the row in an envelope."""
