@@ -215,6 +215,10 @@ class Sampled(Report, frozen=True):
     sample: WorkerSample
 
 
+class OutputWaiting(Report, frozen=True):
+    """A sink holds rows that nobody sees until a checkpoint completes."""
+
+
 class Drained(Report, frozen=True):
     """All of the worker's tasks have seen the end of their input."""
 
@@ -226,6 +230,8 @@ class Acknowledged(Report, frozen=True):
     tasks: list[TaskState]
     error: str = ""
     """Why the state could not be stored."""
+    awaits_publication: bool = False
+    """A source wants to hear `Published`."""
 
 
 class Committed(Report, frozen=True):
@@ -284,6 +290,12 @@ class CommitSinks(Message, frozen=True):
     last: bool
     pending: dict[int, list[Any]]
     watermarks: dict[int, int]
+    committers: int = 1
+    """How many workers take part. Files have just one, so that _SUCCESS can follow them all."""
+
+
+class Published(Message, frozen=True):
+    """All output up to the latest barrier is committed, so sources may tell their servers how far they have read."""
 
 
 class Release(Message, frozen=True):

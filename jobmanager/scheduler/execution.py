@@ -209,10 +209,10 @@ class Execution:
         )
         for action in actions:
             match action:
-                case messages.InjectBarrier():
+                case messages.InjectBarrier() | messages.Published():
                     orders += self._to_all(action)
-                case messages.CommitSinks():  # With one committer, _SUCCESS can follow all files.
-                    orders += [Send(self.workers[0].peer, action)] if 0 in self.workers else []
+                case messages.CommitSinks(committers=count):
+                    orders += [Send(worker.peer, action) for subtask, worker in self.workers.items() if subtask < count]
                 case Concluded():
                     orders += self._after_checkpoint(action)
                 case _:
