@@ -9,6 +9,7 @@ from __future__ import annotations
 import functools
 import hashlib
 import itertools
+from collections.abc import Iterable
 from pathlib import Path
 from typing import Any
 
@@ -20,6 +21,7 @@ from tailrace.common.errors import Script, Span, SqlError, nearest
 from tailrace.common.folders import cache_folder
 from tailrace.jobmanager.sql.syntax import Syntax
 from tailrace.jobmanager.sql.tokens import tokenize
+from tailrace.jobmanager.sql.variables import Variables
 
 RESERVED = frozenset(
     """ALL AND AS BETWEEN BY CASE CAST CROSS DISTINCT ELSE EXCEPT FALSE FROM GROUP HAVING IN INNER INTERSECT INTO IS
@@ -32,9 +34,10 @@ _LOOK_AHEAD = 4
 _DESCRIPTIONS = {"NAME": "a name", "STRING": "a text in quotes", "NUMBER": "a number", _END: "the end of the statement"}
 
 
-def parse_script(script: Script) -> list[Syntax]:
-    """Statements with semicolons between them."""
-    parser, statements = _Parser(script), []
+def parse_script(script: Script, variables: Variables | None = None, part: Span | None = None) -> list[Syntax]:
+    """Statements with semicolons between them. Without `variables`, a `${NAME}` has no special meaning."""
+    tokens = tokenize(*part) if part else tokenize(script)
+    parser, statements = _Parser(script, variables.filled_in(tokens) if variables else tokens), []
     while parser.skip_semicolons():
         statements.append(parser.parse("statement"))
     return statements
@@ -62,6 +65,10 @@ def parse_name(text: str) -> Syntax:
     return _Parser(Script("<name>", text)).parse("name", whole=True)
 
 
+def keywords() -> set[str]:
+    return {spelling for spelling in _tables().terminals if spelling.isidentifier()}
+
+
 class _Tables:
     def __init__(self) -> None:
         grammar = Path(__file__).with_name("grammar.lark").read_text()
@@ -75,10 +82,10 @@ _tables = functools.cache(_Tables)
 
 
 class _Parser:
-    def __init__(self, script: Script) -> None:
+    def __init__(self, script: Script, tokens: Iterable[Syntax] | None = None) -> None:
         nesting.make_room()
         self._script = script
-        self._tokens = list(itertools.islice(tokenize(script), MAX_TOKENS + 1))
+        self._tokens = list(itertools.islice(tokens or tokenize(script), MAX_TOKENS + 1))
         if len(self._tokens) > MAX_TOKENS:
             raise self._tokens[-1].error(
                 f"The SQL has more than {MAX_TOKENS:,} words and symbols.", "Read long lists of values from a table."

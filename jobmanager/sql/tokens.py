@@ -18,6 +18,7 @@ _TOKEN = re.compile(
     | (?P<STRING>   '(?:[^']++|'')*+' )
     | (?P<NAME>     `(?:[^`]++|``)++` )
     | (?P<NUMBER>   (?:[0-9]+\.?[0-9]*|\.[0-9]+)(?:[eE][+-]?[0-9]+)? )
+    | (?P<variable> \$\{[A-Za-z_][A-Za-z0-9_]*\} )
     | (?P<word>     (?:[^\W\d]|\$)[\w$]* )
     | (?P<symbol>   /\*\+ | \*/ | <> | != | <= | >= | => | \|\| | (?!/\*)[-+*/%=<>()\[\]{},.;:?|] )
     """,
@@ -32,15 +33,19 @@ _MISTAKES = {
 }
 
 
-def tokenize(script: Script, start: int = 0, end: int | None = None) -> Iterator[Syntax]:
-    """Tokens of the kinds NAME (in backticks), STRING, NUMBER and BINARY, and "word" and "symbol" for the rest."""
-    text = script.text
-    if len(text) > MAX_SCRIPT_CHARACTERS:
+def check_length(script: Script) -> None:
+    if len(script.text) > MAX_SCRIPT_CHARACTERS:
         raise SqlError(
-            f"The SQL has {len(text):,} characters, and the limit is {MAX_SCRIPT_CHARACTERS:,}.",
+            f"The SQL has {len(script.text):,} characters, and the limit is {MAX_SCRIPT_CHARACTERS:,}.",
             "Read long lists of values from a table.",
             Span(script, 0, 0),
         )
+
+
+def tokenize(script: Script, start: int = 0, end: int | None = None) -> Iterator[Syntax]:
+    """Tokens of the kinds NAME (in backticks), STRING, NUMBER and BINARY, and "variable", "word" and "symbol"."""
+    text = script.text
+    check_length(script)
     while start < (len(text) if end is None else end):
         match = _TOKEN.match(text, start)
         if match is None:
@@ -54,6 +59,20 @@ def tokenize(script: Script, start: int = 0, end: int | None = None) -> Iterator
             yield Syntax("STRING", [], _unescaped(value[3:-1].replace("''", "'"), at), at)
         elif kind != "space":
             yield Syntax(kind, [], value[2:-1] if kind == "BINARY" else value, at)
+
+
+def skim(script: Script) -> Iterator[tuple[str, Span]]:
+    """The kind and place of each piece of any text, spaces too. A quote or comment left open is "open" to the end."""
+    text, start = script.text, 0
+    while start < len(text):
+        if match := _TOKEN.match(text, start):
+            kind, end = str(match.lastgroup), match.end()
+        elif text[start] in "'`/" and not text.startswith("``", start):
+            kind, end = "open", len(text)
+        else:
+            kind, end = "mistake", start + 1 + text.startswith("``", start)
+        yield kind, Span(script, start, end)
+        start = end
 
 
 def _unescaped(text: str, at: Span) -> str:

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from typing import TextIO
 
 import polars as pl
@@ -18,51 +18,53 @@ from tailrace.common.expressions import Column
 from tailrace.common.functions import Program, cast
 from tailrace.common.plan.node import Field
 from tailrace.common.row import RowKind
+from tailrace.common.terminal import on_one_line, visible
 from tailrace.jobmanager.binder.scope import unique_names
 
-_NULL = "<NULL>"
+NULL = "<NULL>"
 _KINDS = pl.Series([str(kind) for kind in RowKind])
 _WIDTHS = {Kind.TINYINT: 4, Kind.SMALLINT: 6, Kind.INT: 11, Kind.BIGINT: 20, Kind.BOOLEAN: 5, Kind.DATE: 10}
 
 
 def print_table(outcome: Outcome, config: Config, out: TextIO) -> None:
     """A query's columns are as wide as their types, since its rows are not known yet. A listing's fit their values."""
-    names = [field.name for field in outcome.fields]
+    tidy = on_one_line if out.isatty() else visible
+    names = [tidy(field.name) for field in outcome.fields]
     if outcome.listing and names == ["result"]:
-        print(outcome.listing.rows[0][0], file=out, flush=True)
+        print(visible(outcome.listing.rows[0][0]), file=out, flush=True)
     elif not outcome.is_query:
         rows = [
-            row for texts in _texts(outcome.fields, outcome.batches(), config) for row in texts.fill_null("").rows()
+            row for each in map(texts_of(outcome.fields, config), outcome.batches()) for row in cells(each, "", tidy)
         ]
         _draw(names, [max(map(cell_len, column)) for column in zip(names, *rows, strict=True)], [rows], out)
     else:
-        fields, batches = _with_kinds(outcome, RUNTIME_MODE.read(config) != "batch")
+        fields, batches = with_kinds(outcome, RUNTIME_MODE.read(config) != "batch")
         widths = [
-            max(_width(field.type, COLUMN_WIDTH.read(config)), len(_NULL), cell_len(field.name))
-            for field in outcome.fields
+            max(_width(field.type, COLUMN_WIDTH.read(config)), len(NULL), cell_len(name))
+            for field, name in zip(outcome.fields, names, strict=True)
         ]
-        rows_as_they_come = (texts.fill_null(_NULL).rows() for texts in _texts(fields, batches, config))
+        rows_as_they_come = (cells(texts, NULL, tidy) for texts in map(texts_of(fields, config), batches))
         _draw(["op", *names][-len(fields) :], [2, *widths][-len(fields) :], rows_as_they_come, out)
 
 
 def print_csv(outcome: Outcome, config: Config, out: TextIO) -> None:
     """With a header. A query that updates its rows gets a first column, `op`, for their kinds."""
-    fields, batches = _with_kinds(outcome, outcome.updates)
+    fields, batches = with_kinds(outcome, outcome.updates)
     out.write(pl.DataFrame([[field.name for field in fields]], orient="row").write_csv(include_header=False))
-    for texts in _texts(fields, batches, config):
+    for texts in map(texts_of(fields, config), batches):
         print(texts.write_csv(include_header=False), end="", file=out, flush=True)
 
 
 def print_json(outcome: Outcome, config: Config, out: TextIO) -> None:
     """One object on each line, with `op` as in `print_csv`."""
-    fields, batches = _with_kinds(outcome, outcome.updates)
+    fields, batches = with_kinds(outcome, outcome.updates)
     options = {"encode.decimal-as-plain-number": "true", "map-null-key.mode": "LITERAL"}
     encoder = formats.format_named("json").codec(fields, options, config).encoder()
     for batch in batches:
         print("".join(encoder.encode(batch)), end="", file=out, flush=True)
 
 
-def _with_kinds(outcome: Outcome, wanted: bool) -> tuple[Sequence[Field], Iterator[Batch]]:
+def with_kinds(outcome: Outcome, wanted: bool) -> tuple[Sequence[Field], Iterator[Batch]]:
     if not wanted:
         return outcome.fields, outcome.batches()
     name = unique_names([*(field.name for field in outcome.fields), "op"])[-1]
@@ -70,16 +72,32 @@ def _with_kinds(outcome: Outcome, wanted: bool) -> tuple[Sequence[Field], Iterat
     return [Field(name, t.STRING), *outcome.fields], batches
 
 
-def _texts(fields: Sequence[Field], batches: Iterable[Batch], config: Config) -> Iterator[pl.DataFrame]:
+def texts_of(fields: Sequence[Field], config: Config) -> Callable[[Batch], pl.DataFrame]:
     casts = [
         Column(index, field.type) if field.type.kind in t.BINARIES else cast(Column(index, field.type), t.STRING)
         for index, field in enumerate(fields)
     ]
     program = Program(casts, [field.name for field in fields], {**config, LEGACY_CAST.name: "DISABLED"})
-    for batch in batches:
-        yield arrays.frame_of(
-            ["x'" + each.bin.encode("hex") + "'" if each.dtype == pl.Binary else each for each in program(batch)]
-        )
+    return lambda batch: arrays.frame_of(
+        ["x'" + each.bin.encode("hex") + "'" if each.dtype == pl.Binary else each for each in program(batch)]
+    )
+
+
+def cells(texts: pl.DataFrame, null: str, tidy: Callable[[str], str]) -> list[tuple[str, ...]]:
+    """`tidy` is spared the columns that have no control character."""
+    columns = (
+        map(tidy, column) if column.str.contains(r"\p{C}").any() else column.to_list()
+        for column in texts.fill_null(null)
+    )
+    return list(zip(*columns, strict=True))
+
+
+def border(widths: Sequence[int]) -> str:
+    return "+" + "+".join("-" * (width + 2) for width in widths) + "+"
+
+
+def line(row: Sequence[str], widths: Sequence[int]) -> str:
+    return "| " + " | ".join(map(_fitted, row, widths)) + " |"
 
 
 def _width(column: DataType, otherwise: int) -> int:
@@ -93,21 +111,17 @@ def _width(column: DataType, otherwise: int) -> int:
 
 
 def _draw(names: Sequence[str], widths: Sequence[int], pages: Iterable[Sequence[Sequence[str]]], out: TextIO) -> None:
-    border, count = "+" + "+".join("-" * (width + 2) for width in widths) + "+", 0
-
-    def line(cells: Sequence[str]) -> str:
-        return "| " + " | ".join(map(_fitted, cells, widths)) + " |"
-
+    edge, count = border(widths), 0
     for rows in filter(None, pages):
         print(
-            *([] if count else [border, line(names), border]),
-            "\n".join(map(line, rows)),
+            *([] if count else [edge, line(names, widths), edge]),
+            "\n".join(line(row, widths) for row in rows),
             sep="\n",
             file=out,
             flush=True,
         )
         count += len(rows)
-    print(f"{border}\n{count} row{'s' * (count > 1)} in set" if count else "Empty set", file=out, flush=True)
+    print(f"{edge}\n{count} row{'s' * (count > 1)} in set" if count else "Empty set", file=out, flush=True)
 
 
 def _fitted(text: str, width: int) -> str:

@@ -19,6 +19,7 @@ from tailrace.jobmanager.binder.batch_windows import BatchBinder
 from tailrace.jobmanager.binder.catalog import CATALOG_NAME
 from tailrace.jobmanager.binder.inserts import bind_insert
 from tailrace.jobmanager.binder.scope import binds_query
+from tailrace.jobmanager.planner import compile_job
 from tailrace.jobmanager.planner.batch_mode import as_batch
 from tailrace.jobmanager.planner.explain import explain
 from tailrace.jobmanager.sql import Syntax
@@ -85,10 +86,20 @@ class Session:
             return self.write(self.plan(statement))
         if statement.kind == "explain":
             return Outcome.of(Listing.of_text("result", [self.explain(self.plan(statement.children[-1]))]))
-        if statement.kind == "create_table" and (origin := statement.children[-1]) and origin.kind != "like_table":
+        if _fills_new_table(statement):
             with create_table_as(self.binder(), statement) as roots:
                 return self.write(roots) if roots else Outcome.of(DONE)
         return Outcome.of(run_statement(self.binder, self.config, statement))
+
+    def rehearse(self, statement: Syntax) -> Sequence[Node]:
+        """Change the catalog and the configuration as `execute` does, but only plan any job. Returns its roots."""
+        if _fills_new_table(statement):
+            with create_table_as(self.binder(), statement) as roots:
+                return roots and self._compiled(roots)
+        if starts_job(statement):
+            return self._compiled(self.plan(statement))
+        self.execute(statement)
+        return []
 
     def plan(self, statement: Syntax) -> list[Node]:
         binder = self.binder()
@@ -115,8 +126,20 @@ class Session:
     def explain(self, roots: Sequence[Node]) -> str:
         return explain(self._in_mode(roots))
 
+    def _compiled(self, roots: Sequence[Node]) -> Sequence[Node]:
+        compile_job(self._in_mode(roots), self.binder().config)
+        return roots
+
     def _in_mode(self, roots: Sequence[Node]) -> Sequence[Node]:
         return as_batch(roots) if self.in_batch_mode else roots
+
+
+def starts_job(statement: Syntax) -> bool:
+    return statement.kind in (*binds_query.by_key, "insert", "statement_set") or _fills_new_table(statement)
+
+
+def _fills_new_table(statement: Syntax) -> bool:
+    return statement.kind == "create_table" and bool(origin := statement.children[-1]) and origin.kind != "like_table"
 
 
 def collected(query: Node) -> Node:
