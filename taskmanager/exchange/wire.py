@@ -14,7 +14,7 @@ import zmq
 
 from tailrace.common.batch import BATCH_ROWS, Batch
 from tailrace.common.errors import JobError
-from tailrace.common.network import Socket
+from tailrace.common.network import Socket, send
 from tailrace.taskmanager.elements import Element, Signal
 from tailrace.taskmanager.exchange.channels import SIGNAL_BYTES, Inbox, Outbox
 
@@ -62,7 +62,7 @@ class Link:
         header = msgspec.msgpack.encode(Header(*self._identity, self._sent, edge, content))
         self._sent += 1
         try:
-            self._socket.send_multipart([header, body], zmq.NOBLOCK, copy=False)
+            send(self._socket, body, header)
         except zmq.Again:
             raise JobError("The connection to another worker was lost.") from None
 

@@ -1,0 +1,61 @@
+"""Addresses as users write them, HOST:PORT, and as ZeroMQ does: tcp://HOST:PORT or ipc://PATH."""
+
+from __future__ import annotations
+
+import re
+import socket
+from typing import NamedTuple
+
+from tailrace.common.errors import TailraceError
+
+_HOST_AND_PORTS = re.compile(
+    r"(?:tcp://)?(?:\[(?P<six>[0-9a-f:.]+)\]|(?P<host>\w[\w.-]*)):(?P<first>\d{1,5})(?:-(?P<last>\d{1,5}))?",
+    re.ASCII | re.IGNORECASE,
+)
+_LAST_PORT = 65535
+
+
+class TcpAddress(NamedTuple):
+    host: str
+    ports: range
+    """A listener takes the first that is free, and any free one for port 0."""
+
+    @staticmethod
+    def parse(text: str) -> TcpAddress:
+        if found := _HOST_AND_PORTS.fullmatch(text.strip()):
+            ports = range(int(found["first"]), int(found["last"] or found["first"]) + 1)
+            if ports and ports[-1] <= _LAST_PORT:
+                return TcpAddress(found["six"] or found["host"], ports)
+        raise TailraceError(
+            f"`{text}` is not an address.\n"
+            f"  Write HOST:PORT, such as 10.0.0.5:6123 or [::1]:6123, with a port of at most {_LAST_PORT}."
+        )
+
+    def __str__(self) -> str:
+        return endpoint(self.host, self.ports[0]) + (f"-{self.ports[-1]}" if len(self.ports) > 1 else "")
+
+
+def endpoint(host: str, port: int | str) -> str:
+    return f"tcp://[{host}]:{port}" if ":" in host else f"tcp://{host}:{port}"
+
+
+def is_tcp(address: str) -> bool:
+    return not address.startswith("ipc://")
+
+
+def shown(address: str) -> str:
+    return address.removeprefix("tcp://")
+
+
+def resolve(host: str) -> str:
+    """ZeroMQ listens on numbers only, and connects to a name's IPv4 address."""
+    found = socket.getaddrinfo(host, None, socket.AF_INET6 if ":" in host else socket.AF_INET, socket.SOCK_STREAM)
+    return str(found[0][4][0])
+
+
+def own_host_towards(address: str) -> str:
+    """This machine's number on the network that leads to `address`. Nothing is sent."""
+    host, ports = TcpAddress.parse(address)
+    with socket.socket(socket.AF_INET6 if ":" in host else socket.AF_INET, socket.SOCK_DGRAM) as probe:
+        probe.connect((host, ports[0]))
+        return str(probe.getsockname()[0])
