@@ -10,9 +10,11 @@ from typing import Any, Protocol
 
 from tailrace.common import messages
 from tailrace.common.batch import END_OF_TIME
-from tailrace.common.connectors import Commit, Subtask
+from tailrace.common.connectors import Subtask, Writer
+from tailrace.common.connectors._write_ahead import WriteAhead
 from tailrace.common.messages import Message
 from tailrace.taskmanager import snapshots
+from tailrace.taskmanager.commits import Committer
 from tailrace.taskmanager.dataflow import Dataflow
 from tailrace.taskmanager.elements import Barrier
 from tailrace.taskmanager.exchange.channels import ClientChannel
@@ -54,6 +56,7 @@ class Attempt:
             host.now_ms,
             remark=self._remark,
             wake=host.wake,
+            checkpoint_folder=deploy.folder,
         )
         self._dataflow = Dataflow(deploy, links, worker, self._barrier_passed)
         self._sampler = Sampler(deploy, self._dataflow, host.now_ms, host.report)
@@ -64,12 +67,15 @@ class Attempt:
         self._last_barriers: dict[int, int] = {}
         self._snapshots: dict[int, snapshots.Snapshot] = {}
         self._preparing: dict[int, Callable[[], Any]] = {}
+        self._when_published: dict[int, Callable[[], None]] = {}
         for number, task in self._dataflow.operators.items():
             if isinstance(task.operator, WriteRows):
                 self._sinks[number] = task.operator
+                self._begin_writing(task.operator.writer, deploy.checkpoint)
             if not task.routes:
                 self._results[number] = ClientChannel(_RESULT_CREDIT_BYTES, functools.partial(self._publish, number))
                 task.routes.append(Route([self._results[number]]))
+        self._committer = Committer(deploy, self._sinks, worker)
 
     def prepare(self) -> Message:
         """Restore the state. Subtask 0 also clears up after earlier attempts, and lists the splits for all."""
@@ -78,6 +84,7 @@ class Attempt:
         for number, state in stored.items():
             assert restore is not None
             snapshots.restore(self._dataflow.tasks[number], state, Path(restore.folder), self._memory.check)
+        self._committer.adopt_parcels()
         if deploy.subtask:
             return messages.Deployed(*self._identity, {})
         self._sweep(deploy.sweep)
@@ -100,7 +107,10 @@ class Attempt:
                 for source in self._dataflow.sources.values():
                     source.emit(Barrier(checkpoint, last))
             case messages.CommitSinks():
-                self._host.report_later(functools.partial(self._commit, message))
+                self._host.report_later(functools.partial(self._committer.commit, message))
+            case messages.Published():
+                for tell in self._when_published.values():
+                    tell()
             case messages.ResultsTaken():
                 self._results[message.vertex].refund(message.size)
 
@@ -120,6 +130,7 @@ class Attempt:
         with ExitStack() as steps:  # Each runs even if users' code fails in another.
             steps.callback(self._sweep, sweep)
             for close in (
+                self._committer.close,
                 *(operator.writer.close for operator in self._sinks.values()),
                 *(task.operator.close for task in self._dataflow.operators.values()),
                 *(source.close for source in self._dataflow.sources.values()),
@@ -152,12 +163,19 @@ class Attempt:
             messages.Results(job, attempt, vertex, subtask, after_checkpoint, vertex in self._sinks, body)
         )
 
+    def _begin_writing(self, writer: Writer, after_checkpoint: int) -> None:
+        if isinstance(writer, WriteAhead):
+            writer.begin(after_checkpoint + 1, lambda: self._host.report(messages.OutputWaiting(*self._identity)))
+
     def _barrier_passed(self, task: Task, barrier: Barrier) -> None:
         number = task.context.subtask.vertex
         self._last_barriers[number] = barrier.checkpoint
         self._snapshots[number] = snapshots.Snapshot(task, with_tables=not barrier.last)
         if number in self._sinks:
             self._preparing[number] = self._sinks[number].writer.prepare(barrier.last)
+            self._begin_writing(self._sinks[number].writer, barrier.checkpoint)
+        if number in self._dataflow.sources and (tell := self._dataflow.sources[number].source.prepare()):
+            self._when_published[number] = tell
         if len(self._snapshots) == len(self._dataflow.tasks):
             taken = [snapshot for _, snapshot in sorted(self._snapshots.items())]
             self._host.report_later(functools.partial(self._acknowledge, barrier.checkpoint, self._preparing, taken))
@@ -174,13 +192,4 @@ class Attempt:
             return messages.Acknowledged(
                 *self._identity, checkpoint, prepared, [], f"{self._deploy.folder}: {error.strerror}."
             )
-        return messages.Acknowledged(*self._identity, checkpoint, prepared, tasks)
-
-    def _commit(self, order: messages.CommitSinks) -> Message:
-        commits = {
-            number: Commit(pending, order.watermarks[number], order.last) for number, pending in order.pending.items()
-        }
-        left_over = {number: self._sinks[number].sink.commit(commit) for number, commit in commits.items()}
-        return messages.Committed(
-            *self._identity, {number: data for number, data in left_over.items() if data is not None}
-        )
+        return messages.Acknowledged(*self._identity, checkpoint, prepared, tasks, "", bool(self._when_published))

@@ -3,7 +3,7 @@ version and a migration in `files.py`."""
 
 from __future__ import annotations
 
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from typing import Any
 
 import msgspec
@@ -26,6 +26,24 @@ class StoredTable(msgspec.Struct, frozen=True):
     last_group: int
     stores: list[list[StoredFile]]
     """The chunks of each row store that the table refers to. Checkpoints share those that have not changed."""
+
+
+class Parcel(msgspec.Struct, frozen=True):
+    """Rows that a sink has stored with a checkpoint, and that are written out in one transaction once it completes."""
+
+    writer: str
+    """Names the job, the sink and the subtask. No two attempts use the same name."""
+    number: int
+    """It rises with each of the writer's parcels, and they are published in this order."""
+    subtask: int
+    parallelism: int
+    files: list[StoredFile]
+
+
+def parcels_in(prepared: Iterable[Any]) -> list[Parcel]:
+    """Those among what a sink's writers have prepared, which is plain data."""
+    lists = [each["parcels"] for each in prepared if isinstance(each, dict) and "parcels" in each]
+    return [parcel for each in lists for parcel in msgspec.convert(each, list[Parcel])]
 
 
 class StoredSplit(msgspec.Struct, frozen=True):
@@ -89,3 +107,5 @@ class Checkpoint(msgspec.Struct, frozen=True):
             yield table.file
             for chunks in table.stores:
                 yield from chunks
+        for parcel in parcels_in(each for vertex in self.vertices for each in vertex.pending):
+            yield from parcel.files

@@ -5,13 +5,26 @@ from __future__ import annotations
 import importlib
 import pkgutil
 
+from tailrace.common.checkpoints.metadata import Parcel
 from tailrace.common.config import Config
-from tailrace.common.connectors._interface import Commit, Connector, Reader, Sink, Source, Subtask, Writer
+from tailrace.common.connectors._interface import Commit, Connector, Publisher, Reader, Sink, Source, Subtask, Writer
 from tailrace.common.errors import SqlError, suggest
 from tailrace.common.options import Option
 from tailrace.common.plan.tables import TableSpec, Write
 
-__all__ = ["Commit", "Connector", "Reader", "Sink", "Source", "Subtask", "Writer", "sink_of", "source_of"]
+__all__ = [
+    "Commit",
+    "Connector",
+    "Parcel",
+    "Publisher",
+    "Reader",
+    "Sink",
+    "Source",
+    "Subtask",
+    "Writer",
+    "sink_of",
+    "source_of",
+]
 
 CONNECTOR_NAME = Option("connector", str, "", "It says where the rows are, as in 'connector' = 'filesystem'.")
 

@@ -8,13 +8,15 @@ from __future__ import annotations
 
 from abc import ABC, abstractmethod
 from collections import Counter
-from collections.abc import Callable, Mapping, Sequence, Set
+from collections.abc import Callable, Iterable, Mapping, Sequence, Set
 from dataclasses import dataclass, field
 from typing import Any, Literal, NamedTuple
 
 from tailrace.common.batch import Batch
+from tailrace.common.checkpoints.metadata import Parcel
 from tailrace.common.config import Config
 from tailrace.common.datatypes import DataType
+from tailrace.common.errors import DataError
 from tailrace.common.options import Option
 from tailrace.common.plan.tables import TableSpec, Write
 
@@ -35,6 +37,7 @@ class Subtask:
     """Tell the user something, from the worker's thread. The same text is shown once in a job."""
     wake: Callable[[], None] = lambda: None
     """From any thread: have the worker look again, as when a reader that had no rows has got some."""
+    checkpoint_folder: str = ""
 
 
 class Reader(ABC):
@@ -51,6 +54,10 @@ class Reader(ABC):
     @abstractmethod
     def position(self) -> Any:
         """Where the next `read` would start, as plain data for msgpack."""
+
+    def share_read(self) -> float:
+        """How much of a bounded split has been read, from 0 to 1. It is asked twice a second, so it does no I/O."""
+        return 0.0
 
     def close(self) -> None:  # noqa: B027
         pass
@@ -83,11 +90,19 @@ class Source(ABC):
     def open(self, split: Any, position: Any, reads: Sequence[int | str], subtask: Subtask) -> Reader:
         """A reader of these physical columns and metadata keys, from `position`, or from the start if that is None."""
 
+    def prepare(self) -> Callable[[], None] | None:
+        """At a barrier. What it returns is called once all output up to there is committed, and must not block."""
+        return None
+
 
 class Writer(ABC):
     @abstractmethod
     def write(self, batch: Batch) -> Batch | None:
         """Take rows. What is returned is a column of lines for the client to print."""
+
+    def is_full(self) -> bool:
+        """While it is, it is given no rows. It calls `Subtask.wake` when it has room again."""
+        return False
 
     def prepare(self, last: bool) -> Callable[[], Any]:
         """The first phase of a commit, at a barrier. `last` says that no more rows will come.
@@ -108,6 +123,23 @@ class Commit(NamedTuple):
     last: bool
 
 
+class Publisher(ABC):
+    """The second phase for a sink that writes ahead. Each worker has one, which only its helper thread calls."""
+
+    def fence(self, parcels: Sequence[Parcel]) -> None:  # noqa: B027
+        """Shut out whoever has tried to publish these before. All sinks do this before any of them publishes."""
+
+    @abstractmethod
+    def publish(self, parcel: Parcel, batches: Iterable[Batch]) -> None:
+        """Write the rows and a marker in one transaction, unless a marker shows that this has been done.
+
+        The batches are read as they are needed, and can be gone through again for another try.
+        """
+
+    def close(self) -> None:  # noqa: B027
+        pass
+
+
 class Sink(ABC):
     changes: Literal["append", "retract", "upsert"] = "append"
     metadata: Mapping[str, DataType] = {}
@@ -123,6 +155,13 @@ class Sink(ABC):
         What it returns, unless None, is among the `prepared` of the next commit.
         """
         return None
+
+    def publisher(self, subtask: Subtask) -> Publisher:
+        """For a sink whose writer is a `WriteAhead`. This runs on the helper thread, and may block."""
+        raise DataError(
+            f"The checkpoint holds rows that are not yet written to {self.destination or 'their table'}, "
+            "and the table's connector is no longer the one that can write them."
+        )
 
     def sweep(self, job: str, pending: Sequence[Any]) -> None:  # noqa: B027
         """Remove all that this job has written and not published, but for what is `pending` in any of its sinks."""

@@ -17,11 +17,13 @@ from msgspec.structs import replace
 from tailrace.common import config as settings
 from tailrace.common import messages
 from tailrace.common.batch import END_OF_TIME
-from tailrace.common.checkpoints.metadata import Checkpoint, VertexState
+from tailrace.common.checkpoints.metadata import Checkpoint, VertexState, parcels_in
 from tailrace.common.jobgraph import JobGraph
 from tailrace.jobmanager.scheduler.orders import Append, Export, Peer, Stored
 
 DEFAULT_INTERVAL_MS = 10_000
+PROMPT_INTERVAL_MS = 1_000
+"""The default while rows wait to be written to a server, as long as checkpoints take a tenth of the time or less."""
 
 
 class Step(enum.Enum):
@@ -46,7 +48,7 @@ class Concluded(NamedTuple):
     savepoint: str = ""
 
 
-Action: TypeAlias = messages.InjectBarrier | messages.CommitSinks | Append | Export | Concluded
+Action: TypeAlias = messages.InjectBarrier | messages.CommitSinks | messages.Published | Append | Export | Concluded
 
 
 class CheckpointCoordinator:
@@ -65,6 +67,11 @@ class CheckpointCoordinator:
         interval_ms = settings.CHECKPOINT_INTERVAL.read(graph.config)
         self._interval_ms = interval_ms or DEFAULT_INTERVAL_MS
         self._commits_early = bool(interval_ms) or not graph.bounded
+        self._may_hurry = not (interval_ms or graph.bounded)
+        self._prompt_ms = self._triggered_ms = self._collected_ms = 0
+        self._output_waits = False
+        self._committers: set[int] = set()
+        self._left_over: dict[int, Any] = {}
         self._barrier = messages.InjectBarrier(number, last=False, pause=False)
         self._subtasks = 0
         self._next_ms = END_OF_TIME
@@ -91,6 +98,7 @@ class CheckpointCoordinator:
 
     def begin_attempt(self, subtasks: int, now_ms: int) -> list[Action]:
         self._subtasks, self._next_ms, self._drained = subtasks, now_ms + self._interval_ms, set()
+        self._prompt_ms, self._output_waits, self._acknowledged = now_ms + PROMPT_INTERVAL_MS, False, {}
         self.requests = self.unanswered()
         self._serving = self._checkpoint = None
         self._pending, self.step = self.stored_pending(), Step.IDLE
@@ -104,7 +112,9 @@ class CheckpointCoordinator:
         if self.step is not Step.IDLE or self.finished:
             return END_OF_TIME
         wanted = bool(self.requests) and not self.requests[0].wish.drain
-        return 0 if wanted or len(self._drained) == self._subtasks else self._next_ms
+        if wanted or len(self._drained) == self._subtasks:
+            return 0
+        return min(self._next_ms, self._prompt_ms) if self._output_waits and self._may_hurry else self._next_ms
 
     def trigger(self, now_ms: int) -> list[Action]:
         if now_ms < self.due_at_ms():
@@ -114,6 +124,7 @@ class CheckpointCoordinator:
         pause = self._serving is not None and self._serving.wish.then != "continue"
         self._barrier = messages.InjectBarrier(self._barrier.checkpoint + 1, last, pause)
         self.step, self._acknowledged = Step.COLLECTING, {}
+        self._triggered_ms, self._output_waits = now_ms, False
         self.has_touched_disk |= not last
         return [self._barrier]
 
@@ -123,18 +134,24 @@ class CheckpointCoordinator:
         match event:
             case messages.Drained():
                 self._drained.add(event.subtask)
+            case messages.OutputWaiting():
+                self._output_waits = self.has_touched_disk = True
             case messages.Acknowledged() if (
                 self.step is Step.COLLECTING and event.checkpoint == self._barrier.checkpoint
             ):
                 self._acknowledged[event.subtask] = event
+                self._collected_ms = now_ms
                 actions = self._record() if len(self._acknowledged) == self._subtasks else []
             case messages.Committed() if self.step is Step.COMMITTING:
-                actions = self._settle(event.left_over)
+                self._committers.discard(event.subtask)
+                self._left_over |= event.left_over
+                actions = [] if self._committers else [*self._announce(), *self._settle(self._left_over)]
             case Stored() if self.uses_store:
                 actions = self._stored(event)
         if any(isinstance(action, Concluded) for action in actions):
             # Counted from the end, so that slow checkpoints leave time for work. Paused sources wait for a barrier.
             self._next_ms = 0 if self._barrier.pause else now_ms + self._interval_ms
+            self._prompt_ms = now_ms + max(PROMPT_INTERVAL_MS, 10 * (self._collected_ms - self._triggered_ms))
         return actions
 
     def _record(self) -> list[Action]:
@@ -162,7 +179,7 @@ class CheckpointCoordinator:
         )
         if last and not (self._pending or self.restore or self._serving):
             self.completed = number
-            return self._conclude()
+            return [*self._announce(), *self._conclude()]
         self.step, self.has_touched_disk = Step.RECORDING, True
         return [Append(self._job, self._checkpoint, publishes=self._will_commit())]
 
@@ -180,12 +197,18 @@ class CheckpointCoordinator:
 
     def _commit(self) -> list[Action]:
         if not self._will_commit():
-            return self._export()
+            return [*self._announce(), *self._export()]
         assert self.restore is not None
         self.step, self.has_published = Step.COMMITTING, True
         states = {sink: state for sink in self._pending if (state := self.restore.vertices[sink])}
         watermarks = {sink: min(task.watermark for task in state.subtasks) for sink, state in states.items()}
-        return [messages.CommitSinks(self._barrier.last, dict(self._pending), watermarks)]
+        committers = self._subtasks if any(map(parcels_in, self._pending.values())) else 1
+        self._committers, self._left_over = set(range(committers)), {}
+        return [messages.CommitSinks(self._barrier.last, dict(self._pending), watermarks, committers)]
+
+    def _announce(self) -> list[Action]:
+        awaited = any(each.awaits_publication for each in self._acknowledged.values())
+        return [messages.Published()] if awaited and (self._commits_early or self._barrier.last) else []
 
     def _settle(self, left_over: dict[int, Any]) -> list[Action]:
         self._pending = {sink: [data] for sink, data in left_over.items()}
