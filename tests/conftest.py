@@ -6,6 +6,8 @@ import pytest
 
 _state = tempfile.TemporaryDirectory(prefix="state-")
 os.environ["XDG_STATE_HOME"] = _state.name
+os.environ["AWS_EC2_METADATA_DISABLED"] = "true"
+os.environ["RAY_USAGE_STATS_ENABLED"] = "0"
 os.environ["TZ"] = "UTC"
 os.environ["POLARS_MAX_THREADS"] = "1"
 time.tzset()
