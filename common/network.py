@@ -86,9 +86,8 @@ class Network:
         socket.connect(address)
         return socket
 
-    def dial(self, address: str) -> Line:
-        """A connection to the PULL socket at `address`."""
-        return Line(self._caller(zmq.PUSH, address, reconnect=False), address)
+    def dial(self, address: str, kind: int = zmq.PUSH) -> Line:
+        return Line(self._caller(kind, address, reconnect=False), address)
 
     def check(self, address: str, timeout_s: float = 5.0) -> None:
         """Shake hands with the ROUTER socket at `address`, or raise `Unreachable` or `Refused`."""
@@ -137,7 +136,7 @@ class Network:
         if is_tcp(address):
             socket.ipv6 = "[" in address
             socket.tcp_keepalive, socket.tcp_keepalive_cnt = 1, 4
-            socket.tcp_keepalive_idle = socket.tcp_keepalive_intvl = SILENCE_S // 5
+            socket.tcp_keepalive_idle = socket.tcp_keepalive_intvl = math.ceil(SILENCE_S / 5)
             socket.tcp_maxrt = SILENCE_S * 1000
         return socket
 
@@ -167,7 +166,7 @@ class Network:
 
 
 class Line:
-    """A one-way connection that, once broken, stays so instead of going on after a gap."""
+    """A connection that, once broken, stays so instead of going on after a gap."""
 
     def __init__(self, socket: Socket, address: str) -> None:
         self.address = address

@@ -1,12 +1,16 @@
+import msgspec
 import polars as pl
 import pytest
-import zmq
 
 from tailrace.common.batch import Batch
 from tailrace.common.errors import JobError
-from tailrace.common.network import Network
+from tailrace.common.network import Network, bound_address
 from tailrace.taskmanager.elements import Watermark
-from tailrace.taskmanager.exchange.wire import Link, decode_header
+from tailrace.taskmanager.exchange.port import DataPort
+from tailrace.taskmanager.exchange.wire import Header, Link, decode_header
+from tests.support.commands import eventually
+from tests.support.nuisances import Relay
+from tests.support.tools import free_port
 
 EDGE = (1, 0)
 
@@ -65,18 +69,66 @@ def test_a_few_rows_do_not_ship_the_batch_that_they_were_cut_from():
     assert Batch.from_ipc(body).columns[1].to_list() == whole.columns[1][5:15].to_list()
 
 
-def test_a_socket_hears_only_those_who_know_the_secret(tmp_path_factory):
-    address = f"ipc://{tmp_path_factory.mktemp('s')}/s"
-    listener = Network("secret").listen(zmq.PULL, address)
-    with zmq.Context() as context, context.socket(zmq.PUSH) as anonymous:
-        anonymous.linger = 0
-        anonymous.connect(address)
-        anonymous.send(b"none")
-        senders = [Network(secret).connect(zmq.PUSH, address) for secret in ("guess", "secret")]
-        for sender, word in zip(senders, (b"wrong", b"right"), strict=True):
-            sender.send(word)
-        assert listener.recv() == b"right"
-        assert not listener.poll(200)
+@pytest.fixture
+def ports(monkeypatch):
+    """Those of two workers, over TCP."""
+    monkeypatch.setattr("tailrace.taskmanager.exchange.port.CHECK_EVERY_MS", 0)
+    both = [DataPort(Network("secret"), "tcp://127.0.0.1:0") for _ in range(2)]
+    yield both
+    for port in both:
+        port.close()
+        port.socket.close()
+
+
+def channel(ports, way=None):
+    addresses = [bound_address(ports[0].socket), way or bound_address(ports[1].socket)]
+    sender, receiver = (port.open("job", 1, subtask, addresses)[1 - subtask] for subtask, port in enumerate(ports))
+    inbox = receiver.inbox(EDGE, 1000, lambda: None)
+
+    def take():
+        eventually(lambda: ports[1].receive() or receiver.admit() or len(inbox))
+        return inbox.take()
+
+    return sender.outbox(EDGE, 1000), take
+
+
+def test_a_row_larger_than_a_frame_gets_through(ports):
+    outbox, take = channel(ports)
+    texts = ["long " * 1_000_000, "short"]
+    outbox.send(Batch([pl.Series(texts)], 2))
+    assert take().columns[0].to_list() == texts
+
+
+def test_nonsense_from_a_peer_that_has_the_secret_is_dropped(ports):
+    outbox, take = channel(ports)
+    strays = [("other", 1, 0), ("job", 0, 0), ("job", 1, 7), ("job", 1, 1)]
+    nonsense = [[b""], [b"\xc1", b"x"], [b"a", b"b", b"c"], [b"\x96\xa1\xff"], [b"\x97" + b"\x91" * 100_000]]
+    nonsense += [[msgspec.msgpack.encode(Header(*stray, 0, EDGE, Watermark(9))), b""] for stray in strays]
+    for frames in nonsense:
+        ports[0]._lines[0].socket.send_multipart(frames)
+    outbox.send(Watermark(1))
+    assert take() == Watermark(1)
+
+
+@pytest.mark.parametrize("fault", ["hang up", "swallow"])
+def test_a_line_that_is_cut_fails_the_attempt_though_nothing_more_is_sent(ports, monkeypatch, fault):
+    monkeypatch.setattr("tailrace.common.network.SILENCE_S", 1 if fault == "swallow" else 15)
+    with Relay(bound_address(ports[1].socket)) as relay:
+        outbox, take = channel(ports, relay.address)
+        outbox.send(Watermark(1))
+        assert take() == Watermark(1)
+        ports[0].check()
+        relay.swallows = True
+        if fault == "hang up":
+            relay.hang_up()
+        with pytest.raises(JobError, match=r"connection to the worker at 127.0.0.1:\d+ was lost"):
+            eventually(ports[0].check)
+
+
+def test_a_worker_that_cannot_be_reached_fails_the_attempt(ports):
+    channel(ports, f"tcp://127.0.0.1:{free_port()}")
+    with pytest.raises(JobError, match="never made"):
+        eventually(ports[0].check)
 
 
 def test_jobs_run_side_by_side_while_one_is_held_back_by_its_reader(env):
