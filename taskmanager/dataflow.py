@@ -81,18 +81,20 @@ class Dataflow:
         for link in self._links.values():
             link.admit()
         now_ms = self._now_ms()
-        self._awake.update(number for number, task in self.operators.items() if self._alarm_ms(task) <= now_ms)
+        self._awake.update(number for number, task in self.operators.items() if task.wake_at_ms() <= now_ms)
         if source := None if self.paused else self._next_source(now_ms):
             source.step(now_ms)
+            source.busy_ms += self._now_ms() - now_ms
 
         deadline, worked = time.monotonic() + _ROUND_S, source is not None
         while time.monotonic() < deadline and (number := self._next_operator()) is not None:
-            worked = True
-            if not self.operators[number].step():
+            worked, task, began_ms = True, self.operators[number], self._now_ms()
+            if not task.step():
                 self._awake.discard(number)
+            task.busy_ms += self._now_ms() - began_ms
         if worked:
             return now_ms
-        alarms = [self._alarm_ms(task) for task in self.operators.values()]
+        alarms = [task.wake_at_ms() for task in self.operators.values()]
         alarms += [source.ready_at_ms() for source in self.sources.values()]
         return min((alarm for alarm in alarms if alarm > now_ms), default=END_OF_TIME)
 
@@ -116,10 +118,6 @@ class Dataflow:
     def _width(self, vertex: int) -> int:
         """How many of a vertex's subtasks get rows."""
         return self._deploy.graph.vertices[vertex].parallelism or self._deploy.graph.parallelism
-
-    @staticmethod
-    def _alarm_ms(task: OperatorTask) -> int:
-        return END_OF_TIME if task.ended else task.operator.wake_at_ms()
 
     def _wire(self, number: int, side: int, edge: Edge) -> list[tuple[Inbox, bool]]:
         """Connect an edge to its sender in this worker. Returns the receiving ends, and whether each gets no rows."""

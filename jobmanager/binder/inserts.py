@@ -23,6 +23,7 @@ from tailrace.common.plan.tables import Write
 from tailrace.jobmanager.binder import tables
 from tailrace.jobmanager.binder.catalog import ColumnDefinition, TableDefinition
 from tailrace.jobmanager.binder.scope import Binder
+from tailrace.jobmanager.planner.graph import is_bounded
 from tailrace.jobmanager.sql import Syntax
 
 
@@ -48,6 +49,11 @@ class Target:
     def write(
         self, query: Node, overwrite: bool = False, column_list: Syntax | None = None, partition: Syntax | None = None
     ) -> Node:
+        if overwrite and not is_bounded([query]):
+            raise self._syntax.error(
+                "INSERT OVERWRITE replaces the old rows when the job ends, and this query never ends.",
+                "Use INSERT INTO, or read bounded tables.",
+            )
         fixed = self._static_values(partition)
         values = self._query_values(query, column_list, fixed) | fixed
         metadata = [column for column in self._columns.values() if column.metadata is not None]

@@ -3,11 +3,13 @@
 from __future__ import annotations
 
 from collections.abc import Callable, Iterable, Sequence
+from concurrent.futures import Future
 from dataclasses import dataclass, field
 from typing import Any, Protocol, TypeVar
 
 import polars as pl
 
+from tailrace.common.arrays import Flags, Ints
 from tailrace.common.batch import END_OF_TIME, START_OF_TIME, Batch
 from tailrace.common.config import Config
 from tailrace.common.connectors import Subtask
@@ -16,6 +18,7 @@ from tailrace.common.jobgraph import Vertex
 from tailrace.common.messages import LATE_ROWS
 from tailrace.common.plan.node import Op
 from tailrace.taskmanager.elements import Element
+from tailrace.taskmanager.measuring.lateness import Lateness
 from tailrace.taskmanager.state import KeyedState
 from tailrace.taskmanager.state.expiring import ExpiringState
 
@@ -44,6 +47,9 @@ class Context:
     states: dict[str, State] = field(default_factory=dict)
     replicated: set[str] = field(default_factory=set)
     """The names of the states that are the same in every subtask. One subtask saves them, and all restore them."""
+    event_time: int | None = None
+    """Set by what gives rows their times: that of a recent row."""
+    lateness: Lateness = field(default_factory=Lateness)
 
     def keyed_state(self, name: str, key_types: Sequence[DataType], ttl_ms: int = 0) -> KeyedState:
         """All that an operator keeps between calls belongs in such a state. Its keys start with the shuffle's keys."""
@@ -56,8 +62,15 @@ class Context:
             if isinstance(state, ExpiringState):
                 state.expire()
 
-    def count_late(self, rows: int) -> None:
-        self.subtask.counters[LATE_ROWS] += rows
+    def count_late(self, late: Flags, times: Ints, watermarks: Ints | int) -> None:
+        """The `late` ones among some rows are dropped."""
+        if late.any():
+            self.subtask.counters[LATE_ROWS] += int(late.sum())
+            self.lateness.add((watermarks - times)[late])
+
+    def count_late_record(self, time: int, watermark: int) -> None:
+        self.subtask.counters[LATE_ROWS] += 1
+        self.lateness.add_alike(min(watermark - time, END_OF_TIME), 1)
 
 
 class Operator:
@@ -66,8 +79,11 @@ class Operator:
     makes_watermarks = False
     """It emits signals of its own among its batches, and those of its input stop here."""
 
-    def on_batch(self, batch: Batch, side: int) -> Iterable[Element]:
-        """Rows from input number `side`; never none. How rows are cut into batches must not change the output."""
+    def on_batch(self, batch: Batch, side: int) -> Iterable[Element | Future[Any]]:
+        """Rows from input number `side`; never none. How rows are cut into batches must not change the output.
+
+        It may also yield a Future, to be paused until that is done. Watermarks and barriers wait behind it.
+        """
         raise NotImplementedError
 
     def on_watermark(self, watermark: int) -> Iterable[Batch]:
@@ -81,6 +97,14 @@ class Operator:
     def output_watermark(self, watermark: int) -> int:
         """Less than the input's, for an operator that emits rows with earlier times."""
         return watermark
+
+    def waits_for(self) -> int:
+        """The watermark at which it will next emit what it holds, or a little less. Only users are told."""
+        return END_OF_TIME
+
+    def is_full(self) -> bool:
+        """While it is, it is given no batch. It asks for `on_clock` when it has room again."""
+        return False
 
     def wake_at_ms(self) -> int:
         """When `on_clock` should be called."""

@@ -53,10 +53,10 @@ class _Sessions(Operator, ABC):
         slots = self._keys.lookup(batch.pick(self._key_columns), batch.size).slots
         touched, places = distinct_slots(slots)
         old, old_counts = self._lists.members(touched)
-        times = self._clock.times(batch, self._time)
+        times, closed = self._clock.times(batch, self._time), self._clock.closed_for(batch)
         starts = np.concatenate([self._starts.values[old], times])
         ends = np.concatenate([self._timers.values[old] + 1, times + self._gap_ms])
-        roots = _merge_sessions(old_counts, places, self._clock.closed_for(batch), starts, ends)
+        roots = _merge_sessions(old_counts, places, closed, starts, ends)
 
         survivors = np.flatnonzero(roots == np.arange(len(roots)))
         founders = survivors[survivors >= len(old)]
@@ -71,7 +71,7 @@ class _Sessions(Operator, ABC):
 
         row_roots = roots[len(old) :]
         if not (in_time := row_roots != _LATE).all():
-            self._context.count_late(int((~in_time).sum()))
+            self._context.count_late(~in_time, times, closed)
             batch, row_roots = batch.filter(in_time), row_roots[in_time]
             self._keys.release(touched[self._lists.is_empty(touched)])
         if batch.size:
@@ -87,6 +87,9 @@ class _Sessions(Operator, ABC):
             self._lists.remove(sessions)
             owners = distinct_slots(owners)[0]
             self._keys.release(owners[self._lists.is_empty(owners)])
+
+    def waits_for(self) -> int:
+        return self._clock.waits_for(self._timers.earliest())
 
     def wake_at_ms(self) -> int:
         return self._clock.wake_at_ms(self._timers.earliest())

@@ -8,11 +8,10 @@ import numpy as np
 
 from tailrace.common import arrays
 from tailrace.common.batch import BATCH_ROWS, END_OF_TIME, START_OF_TIME, Batch
-from tailrace.common.errors import DataError
-from tailrace.common.functions import Program
 from tailrace.common.plan.table_api import AssignWatermarks, Elements, FinalRows
 from tailrace.taskmanager.elements import Element, Watermark
 from tailrace.taskmanager.operators.base import Context, Operator, runs
+from tailrace.taskmanager.operators.stamping import Stamper
 from tailrace.taskmanager.state import Numbers, Values, distinct_slots
 
 
@@ -34,20 +33,12 @@ class FollowWatermark(Operator):
 
     def __init__(self, op: AssignWatermarks, context: Context) -> None:
         self._vertex = context.vertex
-        self._rowtime = op.watermark.rowtime
-        self._marks = Program([op.watermark.expression], context.vertex.names, context.config)
+        self._stamp = Stamper(op.watermark, context, "A record of the stream")
         self._watermark = START_OF_TIME
 
     def on_batch(self, batch: Batch, side: int) -> Iterator[Element]:
-        if batch.columns[self._rowtime].null_count():
-            raise DataError(
-                f"A record of the stream has NULL in `{self._vertex.names[self._rowtime]}`, its event time.\n"
-                "  Declare the watermark on a computed column that replaces NULL, with COALESCE."
-            )
-        marks = arrays.integers(self._marks(batch)[0].to_physical().fill_null(START_OF_TIME))
-        reached = np.maximum.accumulate(np.concatenate([[self._watermark], marks]))
-        self._watermark = int(reached[-1])
-        yield Batch(batch.columns, batch.size, batch.kinds, None if self._vertex.stamps == "never" else reached[:-1])
+        stamps, self._watermark, _ = self._stamp(batch, self._watermark)
+        yield Batch(batch.columns, batch.size, batch.kinds, None if self._vertex.stamps == "never" else stamps)
         yield Watermark(self._watermark)
 
 

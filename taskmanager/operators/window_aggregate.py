@@ -70,14 +70,15 @@ class AggregateWindows(Operator):
         closed = self._clock.closed_for(batch)
         if self._assigned:
             anchors, first_ends = map(arrays.integers, batch.pick(self._op.times))
-            in_a_window, in_time = arrays.validity(batch.columns[self._op.times[1]]), first_ends - 1 > closed
+            times = first_ends - 1  # Only its window is known.
+            in_a_window, in_time = arrays.validity(batch.columns[self._op.times[1]]), times > closed
         else:
             times = self._clock.times(batch, self._op.times[0])
             anchors = self._grid.anchors(times)
             first_ends = self._grid.first_ends(anchors, np.maximum(times, closed + 1))
             in_a_window, in_time = times < anchors + self._grid.size, first_ends <= anchors + self._grid.size
         if not (keep := in_a_window & in_time).all():
-            self._context.count_late(int((in_a_window & ~in_time).sum()))
+            self._context.count_late(in_a_window & ~in_time, times, closed)
             batch, anchors, first_ends = batch.filter(keep), anchors[keep], first_ends[keep]
         if batch.size:
             slots, new_rows = self._panes.lookup(
@@ -97,6 +98,9 @@ class AggregateWindows(Operator):
                 yield from (self._merge_and_emit if self._overlapping else self._emit)(
                     panes[order], due[order] + 1, closed
                 )
+
+    def waits_for(self) -> int:
+        return self._clock.waits_for(self._timers.earliest())
 
     def wake_at_ms(self) -> int:
         return self._clock.wake_at_ms(self._timers.earliest())

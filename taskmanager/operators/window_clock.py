@@ -51,11 +51,16 @@ class WindowClock:
 
     def wake_at_ms(self, due: int) -> int:
         """When the clock closes a window whose last local millisecond is `due`. In event time, never."""
-        if not self._by_clock or due == END_OF_TIME:
-            return END_OF_TIME
-        return int(self._zone.to_instants(np.array([due]), later=True)[0]) + 1
+        return self._instant(due) + 1 if self._by_clock and due != END_OF_TIME else END_OF_TIME
+
+    def waits_for(self, due: int) -> int:
+        """The watermark that closes such a window. In processing time, none."""
+        return END_OF_TIME if self._by_clock or due == END_OF_TIME else self._instant(due)
 
     def columns(self, starts: Ints, ends: Ints) -> list[pl.Series]:
         """window_start, window_end and window_time."""
         last_moments = self._zone.to_instants(ends - 1, later=True)
         return [arrays.from_numbers(times, _TIMESTAMP) for times in (starts, ends, last_moments)]
+
+    def _instant(self, local: int) -> int:
+        return int(self._zone.to_instants(np.array([local]), later=True)[0])

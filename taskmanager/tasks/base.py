@@ -2,10 +2,13 @@ from __future__ import annotations
 
 from collections.abc import Callable, Sequence
 
-from tailrace.common.batch import Batch
+from tailrace.common.batch import END_OF_TIME, START_OF_TIME, Batch
 from tailrace.common.checkpoints.metadata import Metrics, TaskState
-from tailrace.taskmanager.elements import Barrier, Element, EndOfInput
+from tailrace.common.observations import TaskSample
+from tailrace.taskmanager.elements import Barrier, Element, EndOfInput, Idle, Watermark
 from tailrace.taskmanager.exchange.routing import Route
+from tailrace.taskmanager.measuring import state_size
+from tailrace.taskmanager.measuring.stopwatch import Stopwatch
 from tailrace.taskmanager.operators import Context
 
 
@@ -18,10 +21,17 @@ class Task:
         self.ended = False
         self.rows_in = 0
         self.rows_out = 0
+        self.busy_ms = 0
+        self._blocked = Stopwatch(context.subtask.now_ms)
+        self._watermark_out = START_OF_TIME
+        self._idle = False
         self._on_barrier = on_barrier
 
     def has_credit(self) -> bool:
-        return all(outbox.credit > 0 for route in self.routes for outbox in route.outboxes)
+        """Asked only of a task that has work, so the time without credit is its backpressure."""
+        has_credit = all(outbox.credit > 0 for route in self.routes for outbox in route.outboxes)
+        self._blocked.switch(not has_credit)
+        return has_credit
 
     def emit(self, element: Element) -> None:
         if isinstance(element, Batch):
@@ -30,6 +40,10 @@ class Task:
             self.rows_out += element.size
         elif isinstance(element, Barrier):
             self._on_barrier(self, element)
+        elif isinstance(element, Watermark):
+            self._watermark_out, self._idle = element.time_ms, False
+        elif isinstance(element, Idle):
+            self._idle = True
         elif isinstance(element, EndOfInput):
             self.ended = True
         for route in self.routes:
@@ -37,6 +51,24 @@ class Task:
 
     def metrics(self) -> Metrics:
         return Metrics(self.rows_in, self.rows_out, dict(+self.context.subtask.counters))
+
+    def sample(self) -> TaskSample:
+        context, state = self.context, state_size.size_of(self.context.states.values())
+        return TaskSample(
+            rows_in=self.rows_in,
+            rows_out=self.rows_out,
+            busy_ms=self.busy_ms,
+            blocked_ms=self._blocked.total_ms(),
+            watermark=context.watermark,
+            watermark_out=END_OF_TIME if self.ended else self._watermark_out,
+            idle=self._idle,
+            ended=self.ended,
+            event_time=context.event_time,
+            state_entries=state.entries,
+            state_bytes=state.bytes,
+            counters={name: int(count) for name, count in context.subtask.counters.items() if count},
+            lateness=context.lateness.counts(),
+        )
 
     def progress(self) -> TaskState:
         """What a checkpoint keeps of the task itself, apart from its operator's state."""

@@ -4,16 +4,22 @@ from __future__ import annotations
 
 from collections import Counter
 from collections.abc import Callable, Iterable, Iterator, Sequence
+from concurrent.futures import Future
 from dataclasses import replace
+from typing import Any
 
 import numpy as np
+from msgspec import structs
 
 from tailrace.common.batch import BATCH_ROWS, END_OF_TIME, START_OF_TIME, Batch
 from tailrace.common.checkpoints.metadata import TaskState
+from tailrace.common.observations import TaskSample
 from tailrace.common.udf.running import Host
 from tailrace.taskmanager import operators
 from tailrace.taskmanager.elements import Barrier, Element, EndOfInput, Idle, Watermark
 from tailrace.taskmanager.exchange.channels import Inbox
+from tailrace.taskmanager.measuring.hot_keys import HotKeys
+from tailrace.taskmanager.measuring.stopwatch import Stopwatch
 from tailrace.taskmanager.operators import Context
 from tailrace.taskmanager.tasks.base import Task
 from tailrace.taskmanager.watermarks import WatermarkValve
@@ -27,10 +33,13 @@ class OperatorTask(Task):
             self.operator = operators.build(context)
         self._inboxes: list[Inbox] = []
         self._valve = WatermarkValve(0)
-        self._output: Iterator[Element] | None = None
+        self._output: Iterator[Element | Future[Any]] | None = None
+        self._awaited: Future[Any] | None = None
         self._turn = 0
         self._had_ended = False
         self._open_channels: Counter[int] = Counter()
+        self._hot_keys = HotKeys(context.vertex.inputs, context.subtask.parallelism)
+        self._waiting = Stopwatch(context.subtask.now_ms)
 
     def connect(self, inboxes: list[Inbox], silent: Iterable[int]) -> None:
         """The `silent` channels come from subtasks that get no rows, so their end need not be waited for."""
@@ -47,30 +56,56 @@ class OperatorTask(Task):
         if all(edge.keys is not None for edge in self.context.vertex.inputs) and not self._had_ended:
             self.context.watermark = self._valve.watermark = max(each.watermark for each in subtasks)
 
+    def sample(self) -> TaskSample:
+        due = END_OF_TIME if self.ended else self.operator.waits_for()
+        return structs.replace(
+            super().sample(),
+            waits_for=due if START_OF_TIME < due < END_OF_TIME - 1 else None,
+            waiting_ms=self._waiting.total_ms(),
+            hot_key=self._hot_keys.sample(),
+        )
+
+    def wake_at_ms(self) -> int:
+        if self._awaited:
+            return 0 if self._awaited.done() else END_OF_TIME
+        return END_OF_TIME if self.ended else self.operator.wake_at_ms()
+
     def step(self) -> bool:
         """Go on until a batch has been emitted, and say whether there may be more to do."""
+        if self._awaited:
+            if not self._awaited.done():
+                return False
+            self._awaited = None
+            self._waiting.switch(False)
         while output := self._output or self._next_work():
             self._output = output
             for element in output:
+                if isinstance(element, Future):
+                    self._awaited = element
+                    self._waiting.switch(True)
+                    element.add_done_callback(lambda _: self.context.subtask.wake())
+                    return False
                 self.emit(element)
                 if isinstance(element, Batch):
                     return True
             self._output = None
         return False
 
-    def _next_work(self) -> Iterator[Element] | None:
+    def _next_work(self) -> Iterator[Element | Future[Any]] | None:
         if not self.ended and self.operator.wake_at_ms() <= (now_ms := self.context.subtask.now_ms()):
             return iter(self.operator.on_clock(now_ms))
-        count = len(self._inboxes)
+        count, is_full = len(self._inboxes), self.operator.is_full()
+        self._waiting.switch(is_full)
         for offset in range(count):
             channel = (self._turn + offset) % count
             inbox = self._inboxes[channel]
-            if inbox.peek() is not None:
+            if (head := inbox.peek()) is not None and not (is_full and isinstance(head, Batch)):
                 self._turn = channel + 1
                 match inbox.take():
                     case Batch() as batch:
                         batch = self._held_back(batch, channel) or self._merged(batch, inbox.side)
                         self.rows_in += batch.size
+                        self._hot_keys.look_at(batch, inbox.side)
                         self.context.expire_state()
                         return iter(self.operator.on_batch(batch, inbox.side))
                     case Barrier() as barrier:

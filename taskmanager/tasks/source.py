@@ -9,19 +9,17 @@ from typing import Any
 import numpy as np
 from msgspec.structs import replace
 
-from tailrace.common import arrays
-from tailrace.common.arrays import Ints
 from tailrace.common.batch import END_OF_TIME, START_OF_TIME, Batch
 from tailrace.common.checkpoints.metadata import StoredSplit, TaskState
 from tailrace.common.config import IDLE_TIMEOUT
 from tailrace.common.connectors import Reader, Source, source_of
-from tailrace.common.errors import DataError
 from tailrace.common.functions import Program
-from tailrace.common.kernels import kernel
+from tailrace.common.observations import Laggard, SourceSample, TaskSample
 from tailrace.common.plan.streams import StreamSource
 from tailrace.common.plan.tables import Scan, Values
 from tailrace.taskmanager.elements import Barrier, EndOfInput, Idle, Watermark
 from tailrace.taskmanager.operators import Context
+from tailrace.taskmanager.operators.stamping import Stamper
 from tailrace.taskmanager.tasks.base import Task
 from tailrace.taskmanager.tasks.stream_sources import SignallingReader, stream_source
 from tailrace.taskmanager.tasks.values import ValuesSource
@@ -34,7 +32,9 @@ class _Split:
     split: Any
     reader: Reader
     last_row_ms: int
+    size: int
     last_turn: int = 0
+    has_given_rows: bool = False
 
 
 class SourceTask(Task):
@@ -44,11 +44,11 @@ class SourceTask(Task):
         super().__init__(context, on_barrier)
         op, vertex, config = context.vertex.op, context.vertex, context.config
         self._scan = op if isinstance(op, Scan) else None
-        self._compute = self._watermarks = None
+        self._compute = self._stamp = None
         if isinstance(op, Scan):
             self.source: Source = source_of(op.table, config)
             self._compute = Program(op.outputs, op.read_names, config)
-            self._watermarks = op.watermark and Program([op.watermark.expression], vertex.names, config)
+            self._stamp = op.watermark and Stamper(op.watermark, context, f"A row of table `{op.table.name}`")
         elif isinstance(op, StreamSource):
             self.source = stream_source(op, context)
         else:
@@ -58,6 +58,7 @@ class SourceTask(Task):
         self._splits: list[_Split] = []
         self._valve = WatermarkValve(0)
         self.size = 0
+        self._size_finished = 0
         self._turns = 0
         self._stored: Sequence[TaskState] = ()
         self._in_order = bool(self.source.watch_interval_ms) and self.source.changes != "append"
@@ -80,9 +81,10 @@ class SourceTask(Task):
         splits = [StoredSplit(each, None, START_OF_TIME) for each in listed] + [
             each for task in stored for each in task.splits
         ]
-        self.size = sum(self.source.size_of(each.split) for each in splits)
-        for split in splits[subtask.index :: width] if subtask.index < width else ():
-            self._open(split)
+        sizes = [self.source.size_of(each.split) for each in splits]
+        self.size = sum(sizes)
+        for place in range(subtask.index, len(splits), width) if subtask.index < width else ():
+            self._open(splits[place], sizes[place])
         # One subtask takes all new splits. Shared out, one could move the watermark on before another had been found.
         if self.source.watch_interval_ms and subtask.index == 0:
             self._seen = {*listed, *(each for task in stored for each in task.seen)}
@@ -104,6 +106,14 @@ class SourceTask(Task):
             splits=splits,
             seen=list(self._seen),
         )
+
+    def sample(self) -> TaskSample:
+        size = self._size_finished + sum(split.size for split in self._splits)
+        started = (split for split in self._splits if split.last_turn and self.source.bounded)
+        read = self._size_finished + sum(split.size * split.reader.share_read() for split in started)
+        leading = max(self._valve.times, default=START_OF_TIME)
+        watermark = END_OF_TIME if self.ended else self.watermark
+        return replace(super().sample(), watermark=watermark, source=SourceSample(size, read, self._laggard(), leading))
 
     def drain(self) -> None:
         self.close()
@@ -140,19 +150,19 @@ class SourceTask(Task):
         for split in self._splits:
             split.reader.close()
 
-    def _open(self, stored: StoredSplit) -> int:
+    def _open(self, stored: StoredSplit, size: int = 0) -> int:
         subtask, number = self.context.subtask, self._valve.add(stored.watermark)
         reader = self.source.open(stored.split, stored.position, self._scan.reads if self._scan else (), subtask)
-        self._splits.append(_Split(number, stored.split, reader, subtask.now_ms()))
+        self._splits.append(_Split(number, stored.split, reader, subtask.now_ms(), size or 1))
         return number
 
     def _read(self, split: _Split, now_ms: int) -> None:
         # A first look at a split is only to learn its watermark: it may be far ahead of the others.
-        glance = bool(self._watermarks) and not split.last_turn and len(self._splits) > 1
+        glance = bool(self._stamp) and not split.last_turn and len(self._splits) > 1
         self._turns = split.last_turn = self._turns + 1
         batch = split.reader.read(small=glance)
         if batch is not None and batch.size:
-            split.last_row_ms = now_ms
+            split.last_row_ms, split.has_given_rows = now_ms, True
             if split.number in self._valve.idle:
                 self._pass_on(split.number, Watermark(START_OF_TIME))
             for rows in batch.in_pieces():
@@ -163,33 +173,30 @@ class SourceTask(Task):
         if split.reader.finished:
             split.reader.close()
             self._splits.remove(split)
+            self._size_finished += split.size
             if self._look_at_ms != END_OF_TIME:  # While it waits for more, time stands where the furthest split ended.
                 times = self._valve.times
                 times[self._splits_to_come] = max(times[self._splits_to_come], times[split.number])
             self._pass_on(split.number, EndOfInput())
 
     def _emit_rows(self, split: _Split, batch: Batch) -> None:
-        if not (self._scan and self._scan.watermark and self._watermarks):
+        if not self._stamp:
             self.emit(batch)
             return
-        rowtime = self._scan.watermark.rowtime
-        if batch.columns[rowtime].null_count():
-            raise DataError(
-                f"A row of table `{self._scan.table.name}` has NULL in `{self.context.vertex.names[rowtime]}`, "
-                "its event time.\n  Declare the watermark on a computed column that replaces NULL, with COALESCE."
-            )
-        times = arrays.integers(batch.columns[rowtime])
-        if (delay_ms := self._scan.watermark.delay_ms) is None:
-            marks = arrays.integers(self._watermarks(batch)[0].to_physical().fill_null(START_OF_TIME))
-        else:
-            marks = times - delay_ms
-        stamps, watermark, any_late = _stamp(times, marks, self._valve.times[split.number])
+        stamps, watermark, any_late = self._stamp(batch, self._valve.times[split.number])
         wanted = self.context.vertex.stamps
         stamped = any_late if wanted == "when late" else wanted != "never"
         if wanted == "merged":
             stamps = np.minimum(stamps, self._valve.beside(split.number))
         self.emit(Batch(batch.columns, batch.size, batch.kinds, stamps if stamped else None))
         self._pass_on(split.number, Watermark(watermark))
+
+    def _laggard(self) -> Laggard | None:
+        times, active = self._valve.times, (split for split in self._splits if split.number not in self._valve.idle)
+        if split := min(active, key=lambda split: (times[split.number], split.last_row_ms), default=None):
+            quiet_ms = self.context.subtask.now_ms() - split.last_row_ms
+            return Laggard(self.source.name_of(split.split), times[split.number], quiet_ms, split.has_given_rows)
+        return None
 
     def _idle_at_ms(self, split: _Split) -> int:
         watched = self._idle_timeout_ms and split.number not in self._valve.idle
@@ -198,17 +205,3 @@ class SourceTask(Task):
     def _pass_on(self, split: int, signal: Watermark | Idle | EndOfInput) -> None:
         for merged in self._valve.update(split, signal):
             self.emit(merged)
-
-
-@kernel
-def _stamp(times: Ints, marks: Ints, watermark: int) -> tuple[Ints, int, bool]:
-    """The watermark before each row, the one after the last, and whether any row is so far behind that it matters.
-
-    A row just one millisecond ahead matters too: it would have joined a session that has just closed.
-    """
-    stamps, any_late = np.empty(len(times), np.int64), False
-    for row, time in enumerate(times):
-        stamps[row] = watermark
-        any_late |= time - 1 <= watermark
-        watermark = max(watermark, marks[row])
-    return stamps, watermark, any_late

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import pickle
+import reprlib
 import threading
 import time
 from collections.abc import Iterator, Sequence
@@ -53,6 +54,12 @@ class _Collection(Source, Reader):
     def splits(self, parallelism: int) -> list[Any]:
         return [None] if self._user.function else []
 
+    def name_of(self, split: Any) -> str:
+        return "the collection"
+
+    def share_read(self) -> float:
+        return self._next / len(self._user.function)
+
     def open(self, split: Any, position: Any, reads: Sequence[int | str], subtask: Subtask) -> Reader:
         self._next = position or 0
         return self
@@ -84,6 +91,9 @@ class _Running(Source, SignallingReader):
 
     def splits(self, parallelism: int) -> list[Any]:
         return list(range(self._subtask.parallelism))
+
+    def name_of(self, split: Any) -> str:
+        return f"subtask {split} of {self._user.name}"
 
     def open(self, split: Any, position: Any, reads: Sequence[int | str], subtask: Subtask) -> Reader:
         self._thread.start()
@@ -146,6 +156,9 @@ class _Replayable(Source):
 
     def splits(self, parallelism: int) -> list[Any]:
         return self.user.call("in `splits`", lambda: list(map(dumps, self.user.function.splits())))  # type: ignore[no-any-return]
+
+    def name_of(self, split: Any) -> str:
+        return f"the split {reprlib.repr(pickle.loads(split))} of {self.user.name}"
 
     def open(self, split: Any, position: Any, reads: Sequence[int | str], subtask: Subtask) -> Reader:
         self.open_readers += 1

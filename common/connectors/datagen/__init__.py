@@ -40,6 +40,9 @@ class Datagen(Source):
         count = self._splits or parallelism
         return [(first, count) for first in range(count)]
 
+    def name_of(self, split: Any) -> str:
+        return f"generator {split[0]}"
+
     def open(self, split: Any, position: Any, reads: Sequence[int | str], subtask: Subtask) -> Reader:
         first, stride = split
         return _Rows(self, [self.generators[int(read)] for read in reads], first, position or first, stride, subtask)
@@ -59,6 +62,9 @@ class _Rows(Reader):
 
     def position(self) -> int:
         return self._next
+
+    def share_read(self) -> float:
+        return min(self._next / self._source.count, 1.0) if self._source.count else 0.0
 
     def read(self, small: bool) -> Batch | None:
         source, now_ms = self._source, self._now_ms()

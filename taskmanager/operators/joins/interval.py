@@ -56,11 +56,16 @@ class JoinIntervals(JoinOperator):
         own.store(slots[kept], rows.filter(kept), matches[kept], deadlines[kept])
         if not kept.all():
             self.free_unused(slots[~kept])
-            if own.alone == NEVER and (late := int((joinable & ~kept & (times < now) & (matches == 0)).sum())):
-                self.context.count_late(late)
+            if own.alone == NEVER:
+                self.context.count_late(joinable & ~kept & (times < now) & (matches == 0), times, now)
 
     def on_watermark(self, watermark: int) -> Iterable[Batch]:
         return () if self._by_clock and watermark < END_OF_TIME else self._expire(watermark)
+
+    def waits_for(self) -> int:
+        """Pairs come out at once. Only an outer join holds rows back."""
+        padded = [each.deadlines.earliest() for each in self.sides if each.alone != NEVER and not self._by_clock]
+        return min(padded, default=END_OF_TIME)
 
     def output_watermark(self, watermark: int) -> int:
         return watermark if self._by_clock else held_back(watermark, max(0, *self._reach_ms) + self._op.skew_ms + 1)

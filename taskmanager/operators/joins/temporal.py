@@ -31,7 +31,7 @@ class JoinVersions(JoinOperator):
         self._op = op
         self._kinds = [each.lists.entries.attach("kind", Numbers()) for each in self.sides]
         self._since = self.sides[RIGHT].lists.entries.attach("since", Numbers())
-        self._late = self.sides[LEFT].lists.entries.attach("late", Numbers())
+        self._behind_ms = self.sides[LEFT].lists.entries.attach("late", Numbers())
         for each in self.sides:
             each.use_deadlines(ordered=True)
 
@@ -45,7 +45,7 @@ class JoinVersions(JoinOperator):
         if side == RIGHT:
             self._since.values[entries] = times
         else:
-            self._late.values[entries] = times < self.context.watermark
+            self._behind_ms.values[entries] = np.maximum(times, self.context.watermark) - times
         return ()
 
     def on_watermark(self, watermark: int) -> Iterator[Batch]:
@@ -68,6 +68,9 @@ class JoinVersions(JoinOperator):
         right.lists.move_to_front(in_force)
         self.discard(rows, np.setdiff1d(versions, in_force, assume_unique=True))
 
+    def waits_for(self) -> int:
+        return self.sides[LEFT].deadlines.earliest()
+
     def output_watermark(self, watermark: int) -> int:
         return held_back(watermark, self._op.skew_ms)
 
@@ -87,8 +90,9 @@ class JoinVersions(JoinOperator):
     def _emit(self, rows: Ints, versions: Ints) -> Iterator[Batch]:
         left, right = (each.lists.rows for each in self.sides)
         known = np.flatnonzero(versions != NONE)
-        if self._op.kind == "inner" and (late := int(self._late.values[rows[versions == NONE]].sum())):
-            self.context.count_late(late)
+        if self._op.kind == "inner":
+            behind_ms = self._behind_ms.values[rows[versions == NONE]]
+            self.context.count_late(behind_ms > 0, -behind_ms, 0)
         if self.columns.has_condition and len(known):
             versions[known[~self.columns.meeting(Half(left, rows[known]), Half(right, versions[known]))]] = NONE
         if self._op.kind == "inner":

@@ -32,9 +32,8 @@ class JoinWindows(JoinOperator):
 
     def on_batch(self, batch: Batch, side: int) -> Iterable[Batch]:
         deadlines = arrays.integers(batch.columns[self._ends[side]]) - 1
-        kept = deadlines > self._clock.closed_for(batch)
-        if late := batch.size - int(kept.sum()):
-            self.context.count_late(late)
+        kept = deadlines > (closed := self._clock.closed_for(batch))
+        self.context.count_late(~kept, deadlines, closed)
         joinable, own = self.joinable(batch, side), self.sides[side]
         if own.alone == NEVER:
             kept &= joinable
@@ -45,6 +44,9 @@ class JoinWindows(JoinOperator):
         if side == LEFT:
             self._joinable.values[entries] = joinable[kept]
         return ()
+
+    def waits_for(self) -> int:
+        return self._clock.waits_for(min(each.deadlines.earliest() for each in self.sides))
 
     def on_watermark(self, watermark: int) -> Iterator[Batch]:
         closed, (left, right) = self._clock.closed_through(watermark), self.sides

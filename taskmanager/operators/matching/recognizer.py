@@ -61,13 +61,16 @@ class RecognizeMatches(Operator):
                 f"A row has NULL in `{name}`, so it has no place in the order.\n  Filter such rows out first."
             )
         times = arrays.integers(batch.columns[self._op.time])
-        in_time = times > batch.watermarks(self._context.watermark)
-        self._context.count_late(batch.size - int(in_time.sum()))
+        in_time = times > (watermarks := batch.watermarks(self._context.watermark))
+        self._context.count_late(~in_time, times, watermarks)
         if in_time.any():
             self._backlog.hold(batch.filter(in_time), times[in_time])
 
     def on_watermark(self, watermark: int) -> Iterator[Batch]:
         return iter(()) if self._by_clock else self._advance(watermark)
+
+    def waits_for(self) -> int:
+        return END_OF_TIME if self._by_clock else self._backlog.timers.earliest()
 
     def wake_at_ms(self) -> int:
         return self._deadlines.earliest() if self._by_clock else END_OF_TIME

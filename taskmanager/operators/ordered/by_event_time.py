@@ -66,7 +66,7 @@ class _Timeline:
                 is_row, late, restarts = np.ones(held.size, np.bool_), *np.zeros((2, held.size), np.bool_)
             kept = is_row & ~late
             _keep_order(slots, times, due, restarts, kept, self._last_time.values, self._last_due.values)
-            self._context.count_late(int(is_row.sum() - kept.sum()))
+            self._context.count_late(is_row & ~kept, times, due - 1)
             if kept.any():
                 # A row that was behind the watermark here is just as far behind it downstream.
                 stamps = np.where(behind, due - 1, START_OF_TIME) if (behind := due > times).any() else None
@@ -74,6 +74,9 @@ class _Timeline:
                 yield _Released(slots[kept], rows, times[kept], restarts[kept])
         if self._forgetting:
             self._forgetting.forget(watermark)
+
+    def waits_for(self) -> int:
+        return self._backlog.timers.earliest()
 
     def _slots(self, batch: Batch) -> Ints:
         return self.partitions.lookup(batch.pick(self._partition), batch.size).slots
@@ -91,6 +94,9 @@ class SortByEventTime(Operator):
         for released in self._timeline.release(watermark):
             yield from released.rows.in_pieces()
 
+    def waits_for(self) -> int:
+        return self._timeline.waits_for()
+
 
 class OverByEventTime(Operator):
     def __init__(self, op: Over, context: Context) -> None:
@@ -101,8 +107,9 @@ class OverByEventTime(Operator):
 
     def on_batch(self, batch: Batch, side: int) -> tuple[()]:
         if not self._slides:  # Here Flink gives a row behind the watermark no second chance.
-            in_time = arrays.integers(batch.columns[self._timeline.time]) > batch.watermarks(self._context.watermark)
-            self._context.count_late(batch.size - int(in_time.sum()))
+            times = arrays.integers(batch.columns[self._timeline.time])
+            in_time = times > (watermarks := batch.watermarks(self._context.watermark))
+            self._context.count_late(~in_time, times, watermarks)
             batch = batch.filter(in_time)
         self._timeline.hold(batch)
         return ()
@@ -110,6 +117,9 @@ class OverByEventTime(Operator):
     def on_watermark(self, watermark: int) -> Iterator[Batch]:
         for released in self._timeline.release(watermark):
             yield from self._frames.advance(*released).in_pieces()
+
+    def waits_for(self) -> int:
+        return self._timeline.waits_for()
 
 
 @kernel

@@ -4,6 +4,8 @@ from __future__ import annotations
 
 from collections.abc import Iterator
 
+import numpy as np
+
 from tailrace.common import arrays
 from tailrace.common.arrays import Ints
 from tailrace.common.batch import Batch
@@ -48,13 +50,16 @@ class RankWindows(Operator):
 
     def on_batch(self, batch: Batch, side: int) -> tuple[()]:
         due = arrays.integers(batch.columns[self._end]) - 1
-        in_time = due > self._clock.closed_for(batch)
-        self._context.count_late(batch.size - int(in_time.sum()))
+        in_time = due > (closed := self._clock.closed_for(batch))
+        self._context.count_late(~in_time, due, closed)
         self._open.offer(batch.filter(in_time), due[in_time])
         return ()
 
     def on_watermark(self, watermark: int) -> Iterator[Batch]:
         return self._open.close(self._clock.closed_through(watermark))
+
+    def waits_for(self) -> int:
+        return self._clock.waits_for(self._open.timers.earliest())
 
     def wake_at_ms(self) -> int:
         return self._clock.wake_at_ms(self._open.timers.earliest())
@@ -81,9 +86,13 @@ class KeepEarliest(Operator):
         if late.any():
             # Where the key's row is due already, this is a duplicate like any other.
             slots = self._open.keys.find(batch.filter(late).pick(self._partition), int(late.sum()))
-            duplicates = self._open.timers.values[slots[slots >= 0]] <= watermarks[late][slots >= 0]
-            self._context.count_late(len(slots) - int(duplicates.sum()))
+            known = np.flatnonzero(late)[slots >= 0]
+            late[known] = self._open.timers.values[slots[slots >= 0]] > watermarks[known]
+            self._context.count_late(late, times, watermarks)
         return ()
+
+    def waits_for(self) -> int:
+        return self._open.timers.earliest()
 
     def on_watermark(self, watermark: int) -> Iterator[Batch]:
         for batch in self._open.close(watermark):

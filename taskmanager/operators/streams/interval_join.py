@@ -66,4 +66,4 @@ class JoinWithinInterval(TimedOperator):
         if tag := self._late_tags[side]:
             self.output.emit([(tag, value)], time)
         else:
-            self.context.count_late(1)
+            self.context.count_late_record(time, self.timers.watermark)

@@ -61,6 +61,9 @@ class TimedOperator(RecordOperator):
             self.timers.watermark = watermark
             yield from self._emit_due(self.timers.event_timers, watermark, TimeDomain.EVENT_TIME)
 
+    def waits_for(self) -> int:
+        return self.timers.event_timers.earliest()
+
     def wake_at_ms(self) -> int:
         # A millisecond is over only when the next has begun. Until then, a window that ends with it gets records.
         return min(super().wake_at_ms(), self.timers.clock_timers.earliest() + 1)

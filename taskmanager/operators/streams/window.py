@@ -125,7 +125,7 @@ class Windows(TimedOperator):
             if self._spec.late_tag:
                 self.output.emit([(self._spec.late_tag, value)], time)
             else:
-                self.context.count_late(1)
+                self.context.count_late_record(time, self.timers.watermark)
 
     def _obey(self, result: TriggerResult, key: Any, window: Window, time: int | None) -> None:
         """As in PyFlink, results get the time of the record or the timer that fired the window."""
