@@ -131,6 +131,7 @@ class Attempt:
             steps.callback(self._sweep, sweep)
             for close in (
                 self._committer.close,
+                *(task.source.release for task in self._dataflow.sources.values()),
                 *(operator.writer.close for operator in self._sinks.values()),
                 *(task.operator.close for task in self._dataflow.operators.values()),
                 *(source.close for source in self._dataflow.sources.values()),

@@ -46,6 +46,8 @@ class Reader(ABC):
     finished = False
     ready_at_ms = 0
     """There is no use in calling `read` before this time."""
+    has_backlog = False
+    """Rows may be waiting at a server, so the split is not idle, however long it has given none."""
 
     @abstractmethod
     def read(self, small: bool) -> Batch | None:
@@ -70,6 +72,10 @@ class Source(ABC):
     replayable = True
     watch_interval_ms = 0
     """If not 0, `new_splits` is called this often. The splits must then be hashable."""
+    independent_splits = False
+    """All changes of a row are in one split, so those that are found later need not wait for the earlier ones."""
+    idle_timeout_ms: int | None = None
+    """The table's own, in place of the job's."""
 
     def new_splits(self, seen: Set[Any]) -> list[Any]:
         return []
@@ -93,6 +99,9 @@ class Source(ABC):
     def prepare(self) -> Callable[[], None] | None:
         """At a barrier. What it returns is called once all output up to there is committed, and must not block."""
         return None
+
+    def release(self) -> None:  # noqa: B027
+        """After its readers are closed, at the end of the attempt. It runs on the helper thread."""
 
 
 class Writer(ABC):
