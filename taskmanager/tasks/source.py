@@ -54,14 +54,16 @@ class SourceTask(Task):
         else:
             assert isinstance(op, Values)
             self.source = ValuesSource(op, vertex.types, config)
-        self._idle_timeout_ms = 0 if self.source.bounded else IDLE_TIMEOUT.read(config)
+        source = self.source
+        idle_timeout_ms = IDLE_TIMEOUT.read(config) if source.idle_timeout_ms is None else source.idle_timeout_ms
+        self._idle_timeout_ms = 0 if source.bounded else idle_timeout_ms
         self._splits: list[_Split] = []
         self._valve = WatermarkValve(0)
         self.size = 0
         self._size_finished = 0
         self._turns = 0
         self._stored: Sequence[TaskState] = ()
-        self._in_order = bool(self.source.watch_interval_ms) and self.source.changes != "append"
+        self._in_order = bool(source.watch_interval_ms) and source.changes != "append" and not source.independent_splits
         self._seen: set[Any] = set()
         self._splits_to_come = 0
         self._look_at_ms = END_OF_TIME
@@ -199,7 +201,7 @@ class SourceTask(Task):
         return None
 
     def _idle_at_ms(self, split: _Split) -> int:
-        watched = self._idle_timeout_ms and split.number not in self._valve.idle
+        watched = self._idle_timeout_ms and split.number not in self._valve.idle and not split.reader.has_backlog
         return split.last_row_ms + self._idle_timeout_ms if watched else END_OF_TIME
 
     def _pass_on(self, split: int, signal: Watermark | Idle | EndOfInput) -> None:

@@ -36,6 +36,8 @@ class SignallingReader(Reader):
 
 def stream_source(op: StreamSource, context: Context) -> Source:
     user = UserFunction(op, context)
+    if isinstance(user.function, Source):
+        return user.function
     if isinstance(user.function, list):
         return _Collection(user)
     kind = _Running if isinstance(user.function, SourceFunction) else _Replayable
