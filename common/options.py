@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import os
 import re
 from collections.abc import Callable, Iterable, Mapping
 from dataclasses import dataclass
@@ -21,7 +22,9 @@ _MILLIS = {
 _BYTES = {"": 1, "b": 1, "bytes": 1} | {
     prefix + suffix: 1024**power for power, prefix in enumerate("kmgt", 1) for suffix in ("", "b", "ib")
 }
-_SECRET = re.compile(r"password|secret|token|credential|jaas|api[-_.]?key", re.IGNORECASE)
+_SECRET = re.compile(r"password|secret|token|credential|jaas|(api|access|private)[-_.]?key", re.IGNORECASE)
+_SECRET_PARAMETER = re.compile(r"([?&;][\w.-]*(?:password|secret|token)[\w.-]*=)[^&]*", re.IGNORECASE)
+_LOGIN = re.compile(r"(://[^/:@?]*:).*(?=@)", re.DOTALL)
 
 
 @dataclass(frozen=True)
@@ -61,7 +64,8 @@ def check(values: Mapping[str, str], known: Iterable[Option[Any]], owner: str) -
 
 
 def masked(name: str, value: str) -> str:
-    return "******" if _SECRET.search(name) else value
+    """Hides a secret option, and passwords within a URL."""
+    return "******" if _SECRET.search(name) else _LOGIN.sub(r"\1******", _SECRET_PARAMETER.sub(r"\1******", value))
 
 
 def boolean(text: str) -> bool:
@@ -94,6 +98,27 @@ def local_path(text: str) -> str:
     if not path or "\0" in path or re.match(r"[a-zA-Z][a-zA-Z0-9+.-]*://", path):
         raise ValueError("a local path, such as '/data/orders' or 'file:///data/orders'")
     return path
+
+
+def is_remote(path: str) -> bool:
+    return path.startswith(("s3://", "s3a://", "s3p://"))
+
+
+def location(text: str) -> str:
+    """A local path, or one on S3."""
+    if not is_remote(text):
+        try:
+            return local_path(text)
+        except ValueError as wanted:
+            raise ValueError(f"{wanted}, or one such as 's3://bucket/orders'") from None
+    bucket, *names = text.partition("://")[2].rstrip("/").split("/")
+    if not re.fullmatch(r"[\w.-]{1,255}", bucket, re.ASCII) or {"", ".", ".."} & {bucket, *names}:
+        raise ValueError("a path such as 's3://bucket/orders', without a login, a port, '//' or '..'")
+    return "/".join([f"s3://{bucket}", *names])
+
+
+def absolute(path: str) -> str:
+    return path if is_remote(path) else os.path.abspath(path)
 
 
 def duration_ms(text: str) -> int:

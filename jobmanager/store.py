@@ -6,42 +6,34 @@ finds its next number taken, and cannot commit.
 
 from __future__ import annotations
 
-import contextlib
-import fcntl
-import os
-import shutil
 import uuid
+from contextlib import ExitStack, suppress
 from pathlib import Path
 
+from tailrace.common import storage
 from tailrace.common.checkpoints import files
 from tailrace.common.checkpoints.metadata import Checkpoint
 from tailrace.common.errors import TailraceError
+from tailrace.common.storage import Location
 
 
 class TakenOver(TailraceError):
-    def __init__(self, folder: Path) -> None:
+    def __init__(self, folder: Location) -> None:
         super().__init__(f"Another run has taken over the checkpoints in {folder}, so this one must not commit.")
 
 
 class JobStore:
     """`marker` is a link to the folder, named after the plan, that exists while an unfinished job has output."""
 
-    def __init__(self, folder: Path, marker: Path, last_entry: int = 0) -> None:
-        self.folder = folder
-        self._marker = marker
+    def __init__(self, folder: Location | Path, marker: Location | Path, last_entry: int = 0) -> None:
+        self.folder = storage.at(folder)
+        self._marker = storage.at(marker)
         self._last_entry = last_entry
-        self._lock: int | None = None
+        self._hold: ExitStack | None = None
 
     @staticmethod
-    def is_in_use(folder: Path) -> bool:
-        descriptor = os.open(folder, os.O_RDONLY)
-        try:
-            fcntl.flock(descriptor, fcntl.LOCK_EX | fcntl.LOCK_NB)
-        except BlockingIOError:
-            return True
-        finally:
-            os.close(descriptor)
-        return False
+    def is_in_use(folder: Location | Path) -> bool:
+        return storage.at(folder).is_held()
 
     def append(self, checkpoint: Checkpoint, publishes: bool = False) -> None:
         """Record a checkpoint, and clear those before it. `publishes` says that output is about to be committed."""
@@ -49,60 +41,59 @@ class JobStore:
             files.make_folder(self.folder, files.LOG)
         entry = self.folder / files.LOG / f"{self._last_entry + 1:012}"
         try:
-            if self._lock is None:
-                self._lock = os.open(self.folder, os.O_RDONLY)
-                fcntl.flock(self._lock, fcntl.LOCK_SH)
+            if self._hold is None:
+                self._hold = ExitStack()
+                self._hold.enter_context(self.folder.hold())
             if publishes and not self._is_marked():
-                self._mark()
+                self._marker.link_to(self.folder)
             files.write_metadata(entry, checkpoint)
         except (FileExistsError, FileNotFoundError):
             raise TakenOver(self.folder) from None
-        *older, newest = files.log_entries(self.folder)
-        if newest != entry:  # The number was free only because a successor has cleared it already.
-            entry.unlink(missing_ok=True)
+        entries = files.log_entries(self.folder)
+        # The number may have been free only because a successor has cleared it, or has finished and removed the log.
+        if entries[-1:] != [entry] or (self._last_entry and len(entries) == 1):
+            entry.remove()
             raise TakenOver(self.folder)
         self._last_entry += 1
-        needed = {file.name for file in checkpoint.files()}
-        unneeded = [path for path in (self.folder / files.DATA).glob("[0-9]*") if path.name not in needed]
-        # A file with a higher number can only be a successor's.
-        for path in [*older, *(path for path in unneeded if int(path.name.partition("-")[0]) <= checkpoint.number)]:
-            with contextlib.suppress(OSError):
-                path.unlink()
+        with suppress(OSError):  # What stays now goes with the next checkpoint.
+            self.folder.remove_all([*entries[:-1], *self._unneeded_data(checkpoint)])
 
-    def export(self, checkpoint: Checkpoint, directory: Path) -> Path:
+    def export(self, checkpoint: Checkpoint, directory: Location | Path) -> Location:
         """Copy the latest checkpoint into a savepoint, which stands alone and can be moved."""
-        savepoint = directory / f"savepoint-{checkpoint.job[:6]}-{uuid.uuid4().hex[:12]}"
-        directory.mkdir(parents=True, exist_ok=True)
-        savepoint.mkdir(mode=0o700)
+        savepoint = storage.at(directory) / f"savepoint-{checkpoint.job[:6]}-{uuid.uuid4().hex[:12]}"
         try:
-            (savepoint / files.DATA).mkdir()
+            files.make_folder(savepoint, files.DATA)
             for stored in set(checkpoint.files()):
-                files.write_new(savepoint / files.DATA / stored.name, files.read_data(self.folder, stored))
+                files.copy_data(self.folder, savepoint, stored)
             files.write_metadata(savepoint / files.METADATA, checkpoint)
-            files.sync([directory])
         except BaseException:
-            shutil.rmtree(savepoint, ignore_errors=True)
+            savepoint.remove_tree()
             raise
         return savepoint
 
     def supersede_earlier_run(self) -> None:
-        self._marker.unlink(missing_ok=True)
+        self._marker.remove()
 
     def remove(self) -> None:
-        if self._is_marked():
-            self._marker.unlink(missing_ok=True)
-        shutil.rmtree(self.folder, ignore_errors=True)
+        with suppress(OSError):  # A marker that leads to no log counts for nothing.
+            if self._is_marked():
+                self._marker.remove()
+        self.folder.remove_tree()
         self.close()
 
     def close(self) -> None:
-        if self._lock is not None:
-            os.close(self._lock)
+        if self._hold is not None:
+            self._hold.close()
+
+    def _unneeded_data(self, checkpoint: Checkpoint) -> list[Location]:
+        """A file with a higher number can only be a successor's."""
+        needed = {file.name for file in checkpoint.files()}
+        numbered = ((path, path.name.partition("-")[0]) for path in (self.folder / files.DATA).children())
+        return [
+            path
+            for path, number in numbered
+            if number.isdigit() and int(number) <= checkpoint.number and path.name not in needed
+        ]
 
     def _is_marked(self) -> bool:
-        return os.path.realpath(self._marker) == os.path.realpath(self.folder)
-
-    def _mark(self) -> None:
-        draft = self._marker.with_name(f".{uuid.uuid4().hex}")
-        draft.parent.mkdir(parents=True, exist_ok=True)
-        draft.symlink_to(self.folder)
-        draft.replace(self._marker)
+        return self._marker.links_to(self.folder)

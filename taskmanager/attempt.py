@@ -5,10 +5,9 @@ from __future__ import annotations
 import functools
 from collections.abc import Callable, Mapping
 from contextlib import ExitStack
-from pathlib import Path
 from typing import Any, Protocol
 
-from tailrace.common import messages
+from tailrace.common import messages, storage
 from tailrace.common.batch import END_OF_TIME
 from tailrace.common.connectors import Subtask, Writer
 from tailrace.common.connectors._write_ahead import WriteAhead
@@ -47,6 +46,7 @@ class Attempt:
         self._deploy = deploy
         self._identity = (deploy.job, deploy.attempt, deploy.subtask)
         self._host = host
+        self._folder = storage.at(deploy.folder, deploy.graph.config)
         worker = Subtask(
             deploy.job,
             deploy.attempt,
@@ -56,7 +56,7 @@ class Attempt:
             host.now_ms,
             remark=self._remark,
             wake=host.wake,
-            checkpoint_folder=deploy.folder,
+            checkpoint_folder=self._folder,
         )
         self._dataflow = Dataflow(deploy, links, worker, self._barrier_passed)
         self._sampler = Sampler(deploy, self._dataflow, host.now_ms, host.report)
@@ -83,7 +83,8 @@ class Attempt:
         stored = {number: state for number, state in enumerate(restore.vertices if restore else ()) if state}
         for number, state in stored.items():
             assert restore is not None
-            snapshots.restore(self._dataflow.tasks[number], state, Path(restore.folder), self._memory.check)
+            folder = storage.at(restore.folder, deploy.graph.config)
+            snapshots.restore(self._dataflow.tasks[number], state, folder, self._memory.check)
         self._committer.adopt_parcels()
         if deploy.subtask:
             return messages.Deployed(*self._identity, {})
@@ -188,7 +189,7 @@ class Attempt:
         """Output that cannot be made durable fails the job. State that cannot be stored fails only the checkpoint."""
         prepared = {number: data for number, finish in preparing.items() if (data := finish()) is not None}
         try:
-            tasks = [snapshot.write(Path(self._deploy.folder), checkpoint) for snapshot in taken]
+            tasks = [snapshot.write(self._folder, checkpoint) for snapshot in taken]
         except OSError as error:
             return messages.Acknowledged(
                 *self._identity, checkpoint, prepared, [], f"{self._deploy.folder}: {error.strerror}."

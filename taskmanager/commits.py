@@ -5,10 +5,9 @@ from __future__ import annotations
 import contextlib
 from collections.abc import Mapping, Sequence
 from dataclasses import replace
-from pathlib import Path
 from typing import Any
 
-from tailrace.common import messages
+from tailrace.common import messages, storage
 from tailrace.common.checkpoints import files
 from tailrace.common.checkpoints.metadata import parcels_in
 from tailrace.common.connectors import Commit, Parcel, Publisher, Subtask
@@ -19,7 +18,7 @@ from tailrace.taskmanager.operators.sink import WriteRows
 class Committer:
     def __init__(self, deploy: messages.Deploy, sinks: Mapping[int, WriteRows], worker: Subtask) -> None:
         self._deploy, self._sinks, self._worker = deploy, sinks, worker
-        self._folder = Path(deploy.folder)
+        self._folder = storage.at(deploy.folder, deploy.graph.config)
         self._publishers: dict[int, Publisher] = {}
 
     def adopt_parcels(self) -> None:
@@ -29,9 +28,8 @@ class Committer:
             return
         for vertex in filter(None, restore.vertices):
             for file in (file for parcel in self._share_of(vertex.pending) for file in parcel.files):
-                files.make_folder(self._folder, files.DATA)
                 with contextlib.suppress(FileExistsError):  # An earlier attempt has copied it.
-                    files.write_new(self._folder / files.DATA / file.name, files.read_data(Path(restore.folder), file))
+                    files.copy_data(storage.at(restore.folder, self._deploy.graph.config), self._folder, file)
 
     def commit(self, order: messages.CommitSinks) -> messages.Committed:
         self._publish({number: share for number, each in order.pending.items() if (share := self._share_of(each))})

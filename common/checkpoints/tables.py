@@ -8,7 +8,6 @@ from __future__ import annotations
 
 import io
 from collections.abc import Iterator, Sequence
-from pathlib import Path
 
 import numpy as np
 import polars as pl
@@ -18,12 +17,13 @@ from tailrace.common import arrays
 from tailrace.common.batch import BATCH_ROWS
 from tailrace.common.checkpoints import files
 from tailrace.common.checkpoints.metadata import StoredFile, StoredTable
+from tailrace.common.storage import Location
 
 KEY_GROUP = "key_group"
 REFERENCE = ["stored_in", "stored_row"]
 
 
-def write_frame(folder: Path, checkpoint: int, frame: pl.DataFrame) -> StoredFile:
+def write_frame(folder: Location, checkpoint: int, frame: pl.DataFrame) -> StoredFile:
     content = io.BytesIO()
     frame.write_ipc(content, compat_level=pl.CompatLevel.newest())
     return files.write_data(folder, checkpoint, content.getbuffer())
@@ -34,7 +34,7 @@ def mapped_frame(content: pa.Buffer | pa.MemoryMappedFile) -> pl.DataFrame:
     return pl.DataFrame(pl.from_arrow(pa.ipc.open_file(content).read_all(), rechunk=False))
 
 
-def read_table(folder: Path, table: StoredTable, groups: range | None = None) -> Iterator[pl.DataFrame]:
+def read_table(folder: Location, table: StoredTable, groups: range | None = None) -> Iterator[pl.DataFrame]:
     """The rows of these key groups, in pieces. Every file is checked before the first is given."""
     frame = pl.read_ipc(bytes(files.read_data(folder, table.file)))
     stores = [

@@ -19,6 +19,7 @@ from tailrace.common.datatypes import DataType
 from tailrace.common.errors import DataError
 from tailrace.common.options import Option
 from tailrace.common.plan.tables import TableSpec, Write
+from tailrace.common.storage import Location
 
 
 @dataclass(frozen=True)
@@ -37,7 +38,7 @@ class Subtask:
     """Tell the user something, from the worker's thread. The same text is shown once in a job."""
     wake: Callable[[], None] = lambda: None
     """From any thread: have the worker look again, as when a reader that had no rows has got some."""
-    checkpoint_folder: str = ""
+    checkpoint_folder: Location | None = None
 
 
 class Reader(ABC):

@@ -11,7 +11,6 @@ from collections import deque
 from collections.abc import Callable, Iterator, Sequence
 from concurrent.futures import Future, ThreadPoolExecutor
 from dataclasses import dataclass
-from pathlib import Path
 from typing import Any
 
 import msgspec
@@ -20,6 +19,7 @@ from tailrace.common.batch import Batch
 from tailrace.common.checkpoints import files
 from tailrace.common.checkpoints.metadata import Parcel, StoredFile
 from tailrace.common.connectors._interface import Subtask, Writer
+from tailrace.common.storage import Location
 
 _FILE_BYTES = 8 << 20
 _FILE_BATCHES = 512
@@ -79,7 +79,8 @@ class WriteAhead(Writer):
 
     def _store(self) -> None:
         if self._held:
-            storing = self._thread.submit(_store, Path(self._subtask.checkpoint_folder), self._checkpoint, self._held)
+            assert self._subtask.checkpoint_folder is not None
+            storing = self._thread.submit(_store, self._subtask.checkpoint_folder, self._checkpoint, self._held)
             storing.add_done_callback(lambda _: self._subtask.wake())
             self._files.append(storing)
             self._in_flight.append(storing)
@@ -99,13 +100,13 @@ class WriteAhead(Writer):
 @dataclass(frozen=True)
 class Contents:
     parcel: Parcel
-    folder: Path
+    folder: Location
 
     def __iter__(self) -> Iterator[Batch]:
         for file in self.parcel.files:
             yield Batch.from_ipc(files.read_data(self.folder, file))
 
 
-def _store(folder: Path, checkpoint: int, batches: Sequence[Batch]) -> StoredFile:
+def _store(folder: Location, checkpoint: int, batches: Sequence[Batch]) -> StoredFile:
     rows = Batch.concat(batches)
     return files.write_data(folder, checkpoint, Batch(rows.columns, rows.size, rows.kinds).to_ipc())

@@ -4,19 +4,21 @@ from __future__ import annotations
 
 import sys
 from collections.abc import Iterable, Iterator
-from pathlib import Path
 
 import click
 import polars as pl
 
+from tailrace.common import storage
 from tailrace.common.checkpoints import files
 from tailrace.common.checkpoints.metadata import VertexState
 from tailrace.common.checkpoints.tables import read_table
+from tailrace.common.config import Config
 from tailrace.common.errors import DataError
+from tailrace.common.storage import Location
 
 
-def show(path: Path, operator: int | None, output: str) -> None:
-    folder, checkpoint, _ = files.locate(path)
+def show(path: str, settings: Config, operator: int | None, output: str) -> None:
+    folder, checkpoint, _ = files.locate(storage.at(path, settings))
     holding = {number: vertex for number, vertex in enumerate(checkpoint.vertices) if vertex.holds_anything()}
     if operator is not None and operator not in holding:
         raise DataError(f"No operator {operator} holds state.\n  Choose from: {', '.join(map(str, holding))}.")
@@ -38,7 +40,7 @@ def _overview(vertices: dict[int, VertexState]) -> pl.DataFrame:
     return pl.DataFrame(rows, schema=["operator", "computes", "keys", "bytes", "unfinished splits"], orient="row")
 
 
-def _contents(folder: Path, vertex: VertexState) -> Iterator[pl.DataFrame]:
+def _contents(folder: Location, vertex: VertexState) -> Iterator[pl.DataFrame]:
     """A table for each state, with its keys first; or, for a source, its splits."""
     tables = [table for subtask in vertex.subtasks for table in subtask.tables]
     for name in dict.fromkeys(table.name for table in tables):

@@ -2,17 +2,20 @@
 
 from __future__ import annotations
 
-import os
 import re
-from pathlib import Path
+from collections.abc import Sequence
 from typing import Any
 
-from tailrace.common import formats, options
-from tailrace.common.config import WORKING_FOLDER, Config
+import polars as pl
+
+from tailrace.common import formats, options, storage
+from tailrace.common.config import Config
 from tailrace.common.connectors import CONNECTOR_NAME
+from tailrace.common.connectors.filesystem import partitions
 from tailrace.common.errors import SqlError
 from tailrace.common.options import Option, boolean, duration_ms, integer, one_of, size_bytes
 from tailrace.common.plan.tables import TableSpec
+from tailrace.common.storage.s3 import OPTIONS as S3_OPTIONS
 from tailrace.common.zones import Zone
 
 
@@ -30,7 +33,10 @@ def _pattern(text: str) -> re.Pattern[str] | None:
 
 
 PATH = Option(
-    "path", options.local_path, "", "It names the file or the folder. A relative path starts at the client's folder."
+    "path",
+    options.location,
+    "",
+    "It names the file or the folder, local or as s3://bucket/key. A relative path starts at the client's folder.",
 )
 FORMAT = Option("format", str, "", "It says how rows are written, as in 'format' = 'csv'.")
 PATH_PATTERN = Option("source.path.regex-pattern", _pattern, None, "Read only the files whose whole path matches.")
@@ -102,10 +108,13 @@ OPTIONS: list[Option[Any]] = [
 
 class FileTable:
     def __init__(self, table: TableSpec, config: Config) -> None:
-        self.options, self.config = table.options, config
+        self.options = table.options
+        self.config = {**config, **{key: value for key, value in table.settings if key.startswith("s3.")}}
         format_name = FORMAT.require(self.options)
-        options.check(self.options, [*OPTIONS, *formats.prefixed_options(format_name)], "The filesystem connector")
-        self.path = Path(os.path.abspath(Path(WORKING_FOLDER.read(config), PATH.require(self.options))))
+        options.check(
+            self.options, [*OPTIONS, *S3_OPTIONS, *formats.prefixed_options(format_name)], "The filesystem connector"
+        )
+        self.path = storage.at(PATH.require(self.options), self.config)
         self.partition_fields = [table.columns[key] for key in table.partition_keys]
         self.record_columns = [index for index in range(len(table.columns)) if index not in table.partition_keys]
         """Those that are in the files. The others are in the names of the folders."""
@@ -118,3 +127,9 @@ class FileTable:
         self.codec = formats.format_named(format_name).codec(
             fields, formats.own_options(format_name, self.options), config
         )
+
+    def folders_of(self, values: Sequence[pl.Series]) -> list[str]:
+        return partitions.folders_of(self.partition_fields, values, DEFAULT_PARTITION.read(self.options))
+
+    def is_visible(self, name: str) -> bool:
+        return partitions.is_visible(self.partition_fields, name)

@@ -1,37 +1,30 @@
-"""One subtask's files. Each has a hidden name until `sink.py` commits it."""
+"""One subtask's files. Each is a draft until `sink.py` commits it."""
 
 from __future__ import annotations
 
 import os
 import secrets
-import sys
 import uuid
-from collections.abc import Callable, Iterator
+from collections.abc import Callable
 from dataclasses import dataclass
-from pathlib import Path
 from typing import Any
 
-import numpy as np
 import polars as pl
 
-from tailrace.common import arrays
-from tailrace.common.arrays import Bytes, Ints
 from tailrace.common.batch import Batch
-from tailrace.common.checkpoints.files import sync
 from tailrace.common.config import TIME_ZONE
 from tailrace.common.connectors import Subtask, Writer
 from tailrace.common.connectors.filesystem import partitions, settings
+from tailrace.common.connectors.filesystem.lines import LineEncoder
 from tailrace.common.connectors.filesystem.settings import FileTable
 from tailrace.common.datatypes import BIGINT
 from tailrace.common.expressions import Column, text
-from tailrace.common.formats._written_text import java_text
+from tailrace.common.formats._whole_files import FileCodec, FileEncoder, OpenFile
 from tailrace.common.functions import Program, call
+from tailrace.common.plan.tables import Write
+from tailrace.common.storage import Draft
 
-_WORTH_FLUSHING_BYTES = 1 << 20
-
-
-def hidden(path: Path) -> Path:
-    return path.with_name(f".{path.name}.inprogress")
+_MOST_HELD_BYTES = 128 << 20
 
 
 def id_prefix(job: str) -> str:
@@ -47,28 +40,32 @@ def _clock_folder(files: FileTable) -> Program | None:
 
 @dataclass
 class _Part:
-    name: str
-    """Its final path under the table's folder."""
+    draft: Draft
+    file: OpenFile[Any]
     opened_ms: int
     written_ms: int
-    size: int = 0
 
 
 class FileWriter(Writer):
-    """Opens a file for each write, so that thousands of partitions need no handles."""
+    """Its open files hold no handles, and a bounded amount of memory between them."""
 
-    def __init__(self, files: FileTable, partition_keys: tuple[int, ...], subtask: Subtask) -> None:
+    def __init__(self, files: FileTable, write: Write, subtask: Subtask) -> None:
         self._files = files
-        self._partition_keys = partition_keys
-        self._encoder = files.codec.encoder()
+        self._partition_keys = write.table.partition_keys
+        self._overwrites = write.overwrite
+        self._encoder: FileEncoder[Any] = (
+            files.codec.file_encoder() if isinstance(files.codec, FileCodec) else LineEncoder(files)
+        )
+        self._drafts = files.path.drafts(files.config, subtask.wake)
         self._now_ms = subtask.now_ms
+        self._job_id = id_prefix(subtask.job)
         self._prefix = (
-            f"{settings.PART_PREFIX.read(files.options)}-{id_prefix(subtask.job)}{secrets.token_hex(6)}-{subtask.index}"
+            f"{settings.PART_PREFIX.read(files.options)}-{self._job_id}{secrets.token_hex(6)}-{subtask.index}"
         )
         self._clock_folder = _clock_folder(files)
         self._count = 0
         self._open: dict[str, _Part] = {}
-        self._unprepared: list[_Part] = []
+        self._unprepared: list[tuple[Draft, int]] = []
         self._largest = max(settings.FILE_SIZE.read(files.options), 1)
         self._oldest_ms = settings.ROLLOVER.read(files.options)
         self._idlest_ms = settings.INACTIVITY.read(files.options)
@@ -77,82 +74,80 @@ class FileWriter(Writer):
         records = batch.with_columns(batch.pick(self._files.record_columns))
         folders, sizes = [""], [batch.size]
         if self._partition_keys:
-            folders, sizes, order = self._by_partition(batch)
+            values, sizes, order = partitions.group(batch.pick(self._partition_keys))
+            folders = self._files.folders_of(values)
             records = records if len(folders) == 1 else records.take(order)
-        offsets, data = arrays.text_bytes(self._encoder.encode(records))
+        rows = self._encoder.convert(records)
         if self._clock_folder:
             now = self._clock_folder(Batch([pl.Series([self._now_ms() // 1000])], 1))[0].item()
             folders = [os.path.join(folder, now) for folder in folders]
         first = 0
         for folder, size in zip(folders, sizes, strict=True):
-            self._append(folder, data, offsets[first : first + size + 1])
+            self._append(folder, rows[first : first + size])
             first += size
+        self._limit_memory()
+
+    def is_full(self) -> bool:
+        return self._drafts.is_full()
 
     def prepare(self, last: bool) -> Callable[[], Any]:
-        parts, self._unprepared, self._open = self._unprepared, [], {}
-        root = self._files.path
+        self._finish_all()
+        parts, self._unprepared = self._unprepared, []
 
         def make_durable() -> Any:
-            # A new name lasts only once its folder is synced, and so on up to the table's own.
-            folders = {root / folder for part in parts for folder in Path(part.name).parents}
-            sync([*(hidden(root / part.name) for part in parts), *folders, root.parent])
-            return {"files": {str(root / part.name): part.opened_ms for part in parts}}
+            prepared = {
+                "seals": self._drafts.seal([draft for draft, _ in parts]),
+                "files": {str(draft.path): opened_ms for draft, opened_ms in parts},
+                "overwriting_job": self._job_id if self._overwrites and last else "",
+            }
+            return {key: value for key, value in prepared.items() if value} or None
 
-        return make_durable if parts else lambda: None
+        return make_durable
 
     def close(self) -> None:
-        for part in self._unprepared:
-            hidden(self._files.path / part.name).unlink(missing_ok=True)
+        for draft, _ in self._unprepared:
+            draft.discard()
 
-    def _by_partition(self, batch: Batch) -> tuple[list[str], list[int], Ints]:
-        """The folders, how many rows go to each, and the rows in that order."""
-        keys = arrays.frame_of(batch.pick(self._partition_keys))
-        if not any(arrays.differ(key, key.head(1)).any() for key in keys):
-            return list(self._folders(keys.head(1).get_columns())), [batch.size], np.arange(batch.size)
-        *values, rows = (
-            keys.with_row_index("rows").group_by(keys.columns, maintain_order=True).agg("rows").get_columns()
-        )
-        order, sizes = arrays.elements_of(rows)
-        return list(self._folders(values)), sizes.tolist(), arrays.integers(order)
-
-    def _folders(self, values: list[pl.Series]) -> Iterator[str]:
-        fields, default = self._files.partition_fields, settings.DEFAULT_PARTITION.read(self._files.options)
-        texts = (java_text(column, field.type) for column, field in zip(values, fields, strict=True))
-        for partition in zip(*texts, strict=True):
-            yield partitions.folder_of([field.name for field in fields], partition, default)
-
-    def _append(self, folder: str, data: Bytes, offsets: Ints) -> None:
-        """As in Flink, a file takes the record that fills it, and then a new one is begun."""
+    def _append(self, folder: str, rows: Any) -> None:
         now_ms = self._now_ms()
-        while len(offsets) > 1:
+        while len(rows):
             part = self._open.get(folder)
             if part is None or self._is_done(part, now_ms):
+                if part:
+                    part.file.finish()
                 part = self._open[folder] = self._new_part(folder, now_ms)
-            count = min(int(np.searchsorted(offsets, offsets[0] + self._largest - part.size)), len(offsets) - 1)
-            # Without O_CREAT: a file that someone has removed must fail the job, not start again with half its rows.
-            with open(os.open(hidden(self._files.path / part.name), os.O_WRONLY | os.O_APPEND), "wb") as file:
-                written = file.write(data[offsets[0] : offsets[count]].data)
-                if written >= _WORTH_FLUSHING_BYTES and sys.platform == "linux":
-                    # The disk starts on it now, which leaves less for the commit to wait for.
-                    os.posix_fadvise(file.fileno(), part.size, written, os.POSIX_FADV_DONTNEED)
-            part.size += written
-            part.written_ms, offsets = now_ms, offsets[count:]
+            count = max(part.file.fitting(rows, self._largest - part.draft.size) or len(rows), 1)
+            part.file.add(rows[0:count])
+            part.written_ms = now_ms
+            if count >= len(rows):
+                break
+            rows = rows[count : len(rows)]
 
     def _is_done(self, part: _Part, now_ms: int) -> bool:
         return (
-            part.size >= self._largest
+            part.draft.size + part.file.held >= self._largest
             or now_ms - part.opened_ms > self._oldest_ms
             or now_ms - part.written_ms > self._idlest_ms
         )
 
     def _new_part(self, folder: str, now_ms: int) -> _Part:
-        part = _Part(
-            os.path.join(folder, f"{self._prefix}-{self._count}{settings.PART_SUFFIX.read(self._files.options)}"),
-            now_ms,
-            now_ms,
-        )
+        name = f"{self._prefix}-{self._count}{settings.PART_SUFFIX.read(self._files.options)}"
         self._count += 1
-        (self._files.path / folder).mkdir(parents=True, exist_ok=True)
-        hidden(self._files.path / part.name).touch(exist_ok=False)
-        self._unprepared.append(part)
-        return part
+        draft = self._drafts.begin(self._files.path / os.path.join(folder, name))
+        self._unprepared.append((draft, now_ms))
+        return _Part(draft, self._encoder.begin(draft.append), now_ms, now_ms)
+
+    def _limit_memory(self) -> None:
+        """All files are flushed at once, since the slices of a batch keep the whole of it in memory."""
+        if self._held_bytes() > _MOST_HELD_BYTES:
+            for part in self._open.values():
+                part.file.flush()
+            if self._held_bytes() > _MOST_HELD_BYTES // 2:
+                self._finish_all()
+
+    def _held_bytes(self) -> int:
+        return sum(part.file.held for part in self._open.values())
+
+    def _finish_all(self) -> None:
+        while self._open:
+            self._open.popitem()[1].file.finish()
