@@ -122,7 +122,10 @@ class Dataflow:
     def _wire(self, number: int, side: int, edge: Edge) -> list[tuple[Inbox, bool]]:
         """Connect an edge to its sender in this worker. Returns the receiving ends, and whether each gets no rows."""
         graph, notify = self._deploy.graph, functools.partial(self._awake.add, number)
-        peers = [self._deploy.subtask] if edge.keys is None else range(graph.parallelism)
+        peers: Sequence[int] = range(graph.parallelism)
+        if edge.keys is None:  # Rows go to the first of the peers, and signals to all.
+            others = peers if self.operators[number].operator.bounds_watermark else ()
+            peers = [self._deploy.subtask, *(peer for peer in others if peer != self._deploy.subtask)]
         credit = EDGE_CREDIT_BYTES // len(peers)
         inboxes: list[Inbox] = []
         outboxes: list[Outbox] = []

@@ -66,6 +66,8 @@ class Scan(Op, frozen=True):
     """Over the outputs."""
     changes: Literal["append", "retract", "upsert"]
     bounded: bool
+    late: LateTable | None = None
+    """The planner turns this into nodes, before it prunes columns."""
 
     @property
     def read_names(self) -> list[str]:
@@ -122,6 +124,8 @@ class Write(Op, frozen=True):
     """For a sink that keeps a row for each key: whether changes are put in order first. AUTO, FORCE or NONE."""
     ttl_ms: int = 0
     """How long the rows that this takes are kept."""
+    for_late_rows: bool = False
+    """No INSERT asked for it."""
 
     def describe(self, node: Node) -> str:
         return self.table.describe()
@@ -131,6 +135,15 @@ class Write(Op, frozen=True):
 
     def shuffle_keys(self, side: int) -> tuple[int, ...] | None:
         return (self.table.primary_key or None) if self.changes == "upsert" else None
+
+
+class LateTable(msgspec.Struct, frozen=True):
+    """Where a scan's late rows go."""
+
+    write: Write
+    values: tuple[Expr, ...]
+    """What it is given, over the scan's outputs."""
+    names: tuple[str, ...]
 
 
 class Collect(Op, frozen=True):

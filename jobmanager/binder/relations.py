@@ -11,7 +11,7 @@ from tailrace.common.errors import suggest
 from tailrace.common.plan.node import Field, Node
 from tailrace.common.plan.rowwise import project
 from tailrace.common.plan.tables import Values
-from tailrace.jobmanager.binder import tables
+from tailrace.jobmanager.binder import late_rows, tables
 from tailrace.jobmanager.binder.catalog import CATALOG_NAME, Path, ViewDefinition
 from tailrace.jobmanager.binder.function_calls import parts_of
 from tailrace.jobmanager.binder.scope import Binder, Name, Scope, binds_query, binds_relation, binds_table_function
@@ -28,7 +28,7 @@ def _table(binder: Binder, syntax: Syntax) -> Scope:
         return binder.scope(binder.ctes[name.texts[0]], name.texts)
     path, definition = binder.catalog.find(name, binder.database)
     if not isinstance(definition, ViewDefinition):
-        node = tables.scan(binder, path.name, tables.with_hints(definition, hints), syntax)
+        node = late_rows.scan(binder, path.name, tables.with_hints(definition, hints), syntax, path.database)
     elif tables.hinted_options(hints):
         raise hints.error(f"`{path.name}` is a view, which takes no OPTIONS hint.", "Put the hint on a table.")
     else:

@@ -16,6 +16,7 @@ from tailrace.common.errors import SqlError, located, suggest
 from tailrace.common.expressions import Column, Expr, substitute
 from tailrace.common.functions import cast
 from tailrace.common.plan.keyed_changes import DUPLICATE_EVENTS, ChangelogNormalize, DropUpdateBefore
+from tailrace.common.plan.late_rows import LATE_ROWS_TABLE
 from tailrace.common.plan.node import Field, Node, Time
 from tailrace.common.plan.rowwise import field_of
 from tailrace.common.plan.tables import Scan, TableSpec, Watermark
@@ -61,7 +62,7 @@ def stored_type(table: TableDefinition, column: ColumnDefinition) -> DataType:
 def spec_of(name: str, table: TableDefinition) -> TableSpec:
     columns = tuple(Field(column.name, stored_type(table, column)) for column in table.columns if column.is_physical)
     number = [column.name for column in columns].index
-    settings = tuple((key, setting.value) for key, setting in table.options.items())
+    settings = tuple((key, setting.value) for key, setting in table.options.items() if key != LATE_ROWS_TABLE.name)
     return TableSpec(
         name, columns, settings, tuple(map(number, table.primary_key)), tuple(map(number, table.partition_keys))
     )

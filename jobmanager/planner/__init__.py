@@ -12,6 +12,7 @@ from tailrace.common.jobgraph import JobGraph
 from tailrace.common.plan.node import Node
 from tailrace.jobmanager.planner.graph import build_graph
 from tailrace.jobmanager.planner.guard_keyed_sinks import guard_keyed_sinks
+from tailrace.jobmanager.planner.keep_late_rows import keep_late_rows
 from tailrace.jobmanager.planner.key_joins import key_joins
 from tailrace.jobmanager.planner.merge_calcs import merge_calcs
 from tailrace.jobmanager.planner.plan_rankings import plan_rankings
@@ -29,6 +30,7 @@ def optimise(roots: Sequence[Node], stored: Sequence[Identity] = ()) -> list[Nod
         plan_rankings,
         slice_windows,
         share_subplans,
+        keep_late_rows,
         prune,
         merge_calcs,
         key_joins,

@@ -19,6 +19,7 @@ import msgspec
 from tailrace.common.checkpoints.metadata import Identity
 from tailrace.common.expressions import Call, Column, Expr, conjuncts, walk
 from tailrace.common.plan.join_ops import Join
+from tailrace.common.plan.late_rows import MarkLateRows
 from tailrace.common.plan.node import Narrowed, Node
 from tailrace.common.plan.over import Over
 from tailrace.common.plan.rowwise import Calc
@@ -55,6 +56,8 @@ def lineages(nodes: Sequence[Node]) -> dict[Node, Lineage]:
             known[node] = Lineage(
                 _hash("Scan", op.table.name), frozenset(), [_expression(each, reads) for each in op.outputs]
             )
+        elif isinstance(op, MarkLateRows):  # A job that starts to keep its late rows keeps its state.
+            known[node] = inputs[0]._replace(columns=[*inputs[0].columns, _hash("late", inputs[0].rows)])
         elif isinstance(op, StreamOp):  # What user code computes cannot be known.
             origin = _hash(type(op).__name__, op.uid or op.number)
             known[node] = Lineage(origin, frozenset(), [_hash(origin, column) for column in range(len(node.fields))])

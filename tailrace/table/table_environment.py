@@ -10,7 +10,7 @@ from tailrace.client.session import Session
 from tailrace.common.configuration import Configuration
 from tailrace.common.typeinfo import TypeInformation
 from tailrace.datastream import DataStream, StreamExecutionEnvironment
-from tailrace.jobmanager.binder import tables
+from tailrace.jobmanager.binder import late_rows
 from tailrace.jobmanager.binder.catalog import TableDefinition
 from tailrace.jobmanager.binder.scope import binds_query
 from tailrace.jobmanager.binder.table_api import DeclaredView
@@ -94,7 +94,8 @@ class TableEnvironment(CatalogCalls):
 
     def from_descriptor(self, descriptor: TableDescriptor) -> Table:
         table = definition_of(descriptor)
-        return Table(self, tables.scan(self._session.binder(), anonymous_name(descriptor), table, node("table")), table)
+        rows = late_rows.scan(self._session.binder(), anonymous_name(descriptor), table, node("table"))
+        return Table(self, rows, table)
 
     def from_elements(self, elements: Iterable[Any], schema: Columns = None, verify_schema: bool = True) -> Table:
         """Of tuples, lists, Rows, dicts or objects, or of `row(...)` expressions. Values are always verified.

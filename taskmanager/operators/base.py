@@ -78,6 +78,9 @@ class Operator:
 
     makes_watermarks = False
     """It emits signals of its own among its batches, and those of its input stop here."""
+    bounds_watermark = False
+    """It follows the watermarks of all subtasks of its input, though rows stay where they are, and is never idle.
+    So no watermark after it can be ahead of its own."""
 
     def on_batch(self, batch: Batch, side: int) -> Iterable[Element | Future[Any]]:
         """Rows from input number `side`; never none. How rows are cut into batches must not change the output.

@@ -53,7 +53,8 @@ class OperatorTask(Task):
         super().resume(subtasks)
         self._had_ended = all(each.ended for each in subtasks)
         # After a shuffle all subtasks had seen the same watermarks, and what they closed must stay closed.
-        if all(edge.keys is not None for edge in self.context.vertex.inputs) and not self._had_ended:
+        shuffled = all(edge.keys is not None for edge in self.context.vertex.inputs)
+        if (shuffled or self.operator.bounds_watermark) and not self._had_ended:
             self.context.watermark = self._valve.watermark = max(each.watermark for each in subtasks)
 
     def sample(self) -> TaskSample:
@@ -152,6 +153,8 @@ class OperatorTask(Task):
                 yield from self.operator.on_input_end(side)
         for merged in self._valve.update(channel, signal):
             if self.operator.makes_watermarks and not isinstance(merged, EndOfInput):
+                continue
+            if self.operator.bounds_watermark and isinstance(merged, Idle):
                 continue
             if not isinstance(merged, Idle) and not self._had_ended:
                 time_ms = merged.time_ms if isinstance(merged, Watermark) else END_OF_TIME

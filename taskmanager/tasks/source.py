@@ -21,6 +21,7 @@ from tailrace.taskmanager.elements import Barrier, EndOfInput, Idle, Watermark
 from tailrace.taskmanager.operators import Context
 from tailrace.taskmanager.operators.stamping import Stamper
 from tailrace.taskmanager.tasks.base import Task
+from tailrace.taskmanager.tasks.misread_times import refuse_misread_times
 from tailrace.taskmanager.tasks.stream_sources import SignallingReader, stream_source
 from tailrace.taskmanager.tasks.values import ValuesSource
 from tailrace.taskmanager.watermarks import WatermarkValve
@@ -168,7 +169,7 @@ class SourceTask(Task):
             if split.number in self._valve.idle:
                 self._pass_on(split.number, Watermark(START_OF_TIME))
             for rows in batch.in_pieces():
-                self._emit_rows(split, rows.with_columns(self._compute(rows)) if self._compute else rows)
+                self._emit_rows(split, self._computed(rows))
         if isinstance(split.reader, SignallingReader):
             for signal in split.reader.signals():
                 self._pass_on(split.number, signal)
@@ -180,6 +181,13 @@ class SourceTask(Task):
                 times = self._valve.times
                 times[self._splits_to_come] = max(times[self._splits_to_come], times[split.number])
             self._pass_on(split.number, EndOfInput())
+
+    def _computed(self, read: Batch) -> Batch:
+        if not (self._scan and self._compute):
+            return read
+        computed = read.with_columns(self._compute(read))
+        refuse_misread_times(self._scan, read, computed, self.context.config)
+        return computed
 
     def _emit_rows(self, split: _Split, batch: Batch) -> None:
         if not self._stamp:

@@ -6,6 +6,8 @@ import itertools
 from collections.abc import Iterator
 
 from tailrace.common.observations import Finding
+from tailrace.common.plan.late_rows import LATE_ROWS_TABLE, MarkLateRows
+from tailrace.common.plan.streams import StreamOp
 from tailrace.common.plan.table_api import AssignWatermarks
 from tailrace.common.plan.tables import Scan
 from tailrace.common.wording import counted, duration
@@ -57,6 +59,12 @@ def late_rows(scene: Scene) -> Iterator[Finding]:
         remedy = f"{_longer_delay(stage, worst_ms)} would have kept them all."
         if 4 * usual_ms < worst_ms:
             remedy += f" {_longer_delay(stage, usual_ms)} would have kept nine in ten."
+        if tables := [f"`{each.op.table}`" for each in stage.upstream() if isinstance(each.op, MarkLateRows)]:
+            text += f" Late rows are written to {' and '.join(dict.fromkeys(tables))}."
+        elif isinstance(stage.op, StreamOp):
+            remedy += " To keep such rows, send them to a side output."
+        elif any(isinstance(each.op, Scan) and each.op.changes == "append" for each in stage.upstream()):
+            remedy += f" To keep such rows in another table, give theirs the option '{LATE_ROWS_TABLE.name}'."
         yield Finding("late-rows", stage.number, text, remedy)
 
 
