@@ -28,6 +28,7 @@ MutableSmalls: TypeAlias = Smalls
 INT64_MIN = -(2**63)
 INT64_MAX = 2**63 - 1
 NO_INTS: Ints = np.empty(0, np.int64)
+_MOST_SPARE_ITEMS = 1 << 26
 
 _Scalar = TypeVar("_Scalar", bound=np.generic)
 
@@ -147,11 +148,16 @@ def offsets_of(lengths: Ints) -> Ints:
 
 
 def grown(values: NDArray[_Scalar], size: int, fill: Any = 0) -> NDArray[_Scalar]:
-    """`values`, or a copy at least twice as long if it is shorter than `size`."""
+    """`values`, made longer if it is shorter than `size`. It must be an array of its own, or come from here.
+
+    The result is the start of a much larger array, whose other pages cost nothing until they are written.
+    """
     if len(values) >= size:
         return values
-    larger = np.zeros(max(size, 2 * len(values)), values.dtype)  # Its pages cost nothing until they are written.
-    larger[: len(values)] = values
+    room = values.base
+    if not isinstance(room, np.ndarray) or len(room) < size:
+        room = np.zeros(size + min(7 * size, max(size, _MOST_SPARE_ITEMS)), values.dtype)
+        room[: len(values)] = values
     if fill != 0:
-        larger[len(values) :] = fill
-    return larger
+        room[len(values) : size] = fill
+    return room[:size]

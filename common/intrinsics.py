@@ -6,6 +6,7 @@ None checks bounds.
 
 from __future__ import annotations
 
+import ctypes
 from collections.abc import Callable
 from typing import Any, TypeVar
 
@@ -55,8 +56,7 @@ def _emit_matches(builder: Any, data: Any, at: Any, byte: Any) -> Any:
     return builder.bitcast(builder.icmp_unsigned("==", loaded, wanted), _WORD)
 
 
-def _emit_prefetch(builder: Any, data: Any, at: Any) -> Any:
-    address = _pointer(builder, data, at, _BYTE)
+def _emit_prefetch(builder: Any, address: Any) -> Any:
     signature = ir.FunctionType(ir.VoidType(), [address.type, _INT32, _INT32, _INT32])
     function = cgutils.get_or_insert_function(builder.module, signature, "llvm.prefetch.p0")
     builder.call(function, [address, _INT32(0), _INT32(3), _INT32(1)])
@@ -108,7 +108,17 @@ def wrapping_sum(a: int, b: int) -> int:
     return (a + b + 2**63) % 2**64 - 2**63
 
 
-@_compiled_as(_emit_prefetch)
+@_compiled_as(lambda builder, data, at: _emit_prefetch(builder, _pointer(builder, data, at, _BYTE)))
 def prefetch(values: Ints | Bytes, at: int) -> int:
     """Start loading `values[at]` into the cache."""
     return 0
+
+
+@_compiled_as(lambda builder, address: _emit_prefetch(builder, builder.inttoptr(address, _BYTE.as_pointer())))
+def prefetch_address(address: int) -> int:
+    return 0
+
+
+@_compiled_as(lambda builder, address: builder.load(builder.inttoptr(address, _WORD.as_pointer()), align=1))
+def word_at(address: int) -> int:
+    return int.from_bytes(ctypes.string_at(int(address), 8), "little", signed=True)

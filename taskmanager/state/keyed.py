@@ -69,6 +69,9 @@ class KeyedState(Slots):
 
     def release(self, slots: Ints) -> None:
         super().release(slots)
+        if not len(self) and len(slots) > len(self._table) // 64:
+            self._table[:], self._words_used, self._words_dead = 0, 0, 0
+            return
         self._words_dead += _remove(slots, self._table, self.words, self.starts, self.ends)
         if 2 * self._words_dead > self._words_used + self.capacity // 8:
             self._words_used, self._words_dead = self._words_used - self._words_dead, 0
@@ -97,7 +100,7 @@ def _home(cell: int, table: Ints) -> int:
 
 @inlined
 def _same(keys: Ints, start: int, end: int, words: Ints, at: int) -> bool:
-    while start < end and keys[start] == words[at]:
+    while start < end and keys[np.uint64(start)] == words[np.uint64(at)]:
         start += 1
         at += 1
     return start == end
@@ -128,14 +131,15 @@ def _search(
     """An unknown key gets the next `spare` slot, or -1 if none were given."""
     slots, new_rows, added = np.empty(len(hashes), np.int64), np.empty(len(spare), np.int64), 0
     for row in range(len(hashes)):
-        prefetch(table, _home(hashes[min(row + _LOOK_AHEAD, len(hashes) - 1)], table))
+        prefetch(table, _home(hashes[np.uint64(min(row + _LOOK_AHEAD, len(hashes) - 1))], table))
         if len(table) > _CACHED_CELLS and row + _LOOK_AHEAD < len(hashes):
             _prefetch_key(hashes, row, table, words, starts)
         start, end = key_starts[row], key_starts[row + 1]
         tag, place, slot = hashes[row] & ~_LOW_HALF, _home(hashes[row], table), -1
-        while table[place]:
-            candidate = (table[place] & _LOW_HALF) - 1
-            if table[place] & ~_LOW_HALF == tag and _same(keys, start, end, words, starts[candidate]):
+        while table[np.uint64(place)]:
+            cell = table[np.uint64(place)]
+            candidate = (cell & _LOW_HALF) - 1
+            if cell & ~_LOW_HALF == tag and _same(keys, start, end, words, starts[np.uint64(candidate)]):
                 slot = candidate
                 break
             place = (place + 1) & (len(table) - 1)
@@ -152,10 +156,14 @@ def _search(
 @kernel
 def _remove(slots: Ints, table: MutableInts, words: Ints, starts: Ints, ends: Ints) -> int:
     """Returns how many words were freed. Later cells move up into each hole, so no tombstones pile up."""
-    mask, freed = len(table) - 1, 0
-    for slot in slots:
+    mask, freed, homes = len(table) - 1, 0, np.empty(len(slots), np.int64)
+    for row, slot in enumerate(slots):
+        prefetch(words, starts[slots[min(row + _LOOK_AHEAD, len(slots) - 1)]])
         freed += ends[slot] - starts[slot]
-        hole = _home(hash_run(words, starts[slot], ends[slot]), table)
+        homes[row] = _home(hash_run(words, starts[slot], ends[slot]), table)
+    for row, slot in enumerate(slots):
+        prefetch(table, homes[min(row + _LOOK_AHEAD, len(slots) - 1)])
+        hole = homes[row]
         while table[hole] & _LOW_HALF != slot + 1:
             hole = (hole + 1) & mask
         place = (hole + 1) & mask

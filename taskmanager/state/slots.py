@@ -41,7 +41,7 @@ class Slots:
         self.parts: dict[str, Part] = {}
         self.capacity = 0
         self._live: Flags = np.zeros(0, np.bool_)
-        self._free: Ints = NO_INTS
+        self._free: Ints = NO_INTS.copy()
         self._free_count = 0
 
     def __len__(self) -> int:
@@ -59,7 +59,8 @@ class Slots:
     def upcoming(self, count: int) -> Ints:
         """The slots that `allocate` would give."""
         reused = self._free[max(self._free_count - count, 0) : self._free_count][::-1]
-        return np.concatenate([reused, np.arange(self.capacity, self.capacity + count - len(reused))])
+        fresh = np.arange(self.capacity, self.capacity + count - len(reused))
+        return np.concatenate([reused, fresh]) if len(reused) else fresh
 
     def allocate(self, count: int) -> Ints:
         slots = self.upcoming(count)
@@ -128,7 +129,8 @@ def distinct_slots(slots: Ints) -> tuple[Ints, Ints]:
 @kernel
 def _number(slots: Ints, place_of: MutableInts, distinct: MutableInts, places: MutableInts) -> int:
     count = 0
-    for row, slot in enumerate(slots):
+    for row in range(len(slots)):
+        slot = np.uint64(slots[row])
         if place_of[slot] < 0:
             place_of[slot] = count
             distinct[count] = slot

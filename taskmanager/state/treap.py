@@ -21,9 +21,9 @@ def add_copies(
     roots: MutableInts, nodes: MutableInts, words: Ints, starts: Ints, slot: int, entry: int, copies: int
 ) -> None:
     """Add copies of an entry to the slot that it was looked up in, or remove them if `copies` is negative."""
-    before = copies_of(nodes, entry)
     if copies == 0:
         return
+    before = copies_of(nodes, entry)
     if before == 0:
         _insert(roots, nodes, words, starts, slot, entry)
     nodes[WIDTH * entry + COPIES] = before + copies

@@ -25,12 +25,11 @@ import pyarrow as pa
 
 from tailrace.common import arrays, physical
 from tailrace.common import datatypes as t
-from tailrace.common.arrays import INT64_MAX, INT64_MIN, NO_INTS, Bytes, Flags, Ints, MutableBytes, MutableInts
+from tailrace.common.arrays import INT64_MAX, INT64_MIN, NO_INTS, Flags, Ints, MutableInts
 from tailrace.common.datatypes import DataType, Kind
-from tailrace.common.intrinsics import load_word, shift_right, swap_bytes, wrapping_product
+from tailrace.common.intrinsics import shift_right, wrapping_product
 from tailrace.common.kernels import inlined, kernel
-
-_CONTINUES = 8
+from tailrace.taskmanager.state.text_words import decode_text, encode_text
 
 
 class Words(NamedTuple):
@@ -41,7 +40,7 @@ class Words(NamedTuple):
 
     @staticmethod
     def one_each(words: Ints) -> Words:
-        return Words(words, np.arange(len(words) + 1))
+        return Words(words, _counting(len(words).bit_length())[: len(words) + 1])
 
     def followed_by(self, other: Words) -> Words:
         return Words(_interleave(*self, *other), self.starts + other.starts)
@@ -51,6 +50,13 @@ class Words(NamedTuple):
 
     def hashes(self) -> Ints:
         return _hashes(*self)
+
+
+@functools.lru_cache(16)
+def _counting(bits: int) -> Ints:
+    numbers = np.arange(1 << bits)
+    numbers.flags.writeable = False
+    return numbers
 
 
 def encode(columns: Sequence[pl.Series], types: Sequence[DataType], size: int) -> Words:
@@ -76,8 +82,9 @@ def decode(words: Ints, cursors: MutableInts, types: Sequence[DataType]) -> list
 def compare(words: Ints, a: int, b: int, b_end: int) -> int:
     """Negative, zero or positive as the run that starts at `a` sorts before, with or after the run at `b`."""
     while b < b_end:
-        if words[a] != words[b]:
-            return -1 if words[a] < words[b] else 1
+        first, second = words[np.uint64(a)], words[np.uint64(b)]
+        if first != second:
+            return -1 if first < second else 1
         a += 1
         b += 1
     return 0
@@ -86,17 +93,18 @@ def compare(words: Ints, a: int, b: int, b_end: int) -> int:
 @inlined
 def hash_run(words: Ints, start: int, end: int) -> int:
     mixed = 0x243F6A8885A308D3
-    for at in range(start, end):
-        mixed = wrapping_product(mixed ^ words[at], 0x2545F4914F6CDD1D)
-        mixed ^= shift_right(mixed, 32)
+    while start < end:
+        mixed = wrapping_product(mixed ^ words[np.uint64(start)], 0x2545F4914F6CDD1D)
+        mixed, start = mixed ^ shift_right(mixed, 32), start + 1
     mixed = wrapping_product(mixed, 0x5851F42D4C957F2D)
     return mixed ^ shift_right(mixed, 32)
 
 
 def _encode_column(column: pl.Series, sql_type: DataType) -> Words:
-    dtype, valid = physical.dtype(sql_type), arrays.validity(column)
+    dtype = physical.dtype(sql_type)
     if dtype in (pl.String, pl.Binary):
-        return Words(*_encode_text(*arrays.text_bytes(column), valid))
+        return Words(*encode_text(column))
+    valid = arrays.validity(column)
     if isinstance(dtype, pl.Struct):
         fields = encode(arrays.fields_of(column), sql_type.children, len(column))
         return Words.one_each(valid.astype(np.int64)).followed_by(fields)
@@ -121,13 +129,7 @@ def _encode_column(column: pl.Series, sql_type: DataType) -> Words:
 def _decode_column(words: Ints, cursors: MutableInts, sql_type: DataType) -> pl.Series:
     dtype = physical.dtype(sql_type)
     if dtype in (pl.String, pl.Binary):
-        valid = words[cursors] >= 0
-        offsets = arrays.offsets_of(_text_lengths(words, cursors))
-        data = np.empty(offsets[-1] + 7, np.uint8)
-        _decode_text(words, cursors, offsets, data)
-        return arrays.from_buffers(
-            pa.large_string() if dtype == pl.String else pa.large_binary(), len(valid), valid, offsets, data
-        )
+        return decode_text(words, cursors, pa.large_string() if dtype == pl.String else pa.large_binary())
     if isinstance(dtype, pl.Struct):
         rows = np.where(words[cursors] == 1, np.arange(len(cursors)), -1)
         cursors += 1
@@ -197,51 +199,6 @@ def _decode_integers(words: Ints, cursors: MutableInts) -> tuple[Ints, Flags]:
 
 
 @kernel
-def _encode_text(offsets: Ints, data: Bytes, valid: Flags) -> tuple[Ints, Ints]:
-    words = np.empty((offsets[-1] - offsets[0]) // 7 + len(valid), np.int64)
-    starts, at = np.zeros(len(valid) + 1, np.int64), 0
-    for row in range(len(valid)):
-        start, end = offsets[row], offsets[row + 1]
-        while valid[row] and end - start > 7:
-            words[at] = shift_right(swap_bytes(load_word(data, start)), 8) << 4 | _CONTINUES
-            at += 1
-            start += 7
-        if not valid[row]:
-            words[at] = -1
-        else:
-            last = 0
-            if start + 8 <= len(data):
-                last = swap_bytes(load_word(data, start) & ((1 << 8 * (end - start)) - 1))
-            else:
-                for place in range(end - start):
-                    last |= int(np.int64(data[start + place])) << (56 - 8 * place)
-            words[at] = shift_right(last, 8) << 4 | (end - start)
-        at += 1
-        starts[row + 1] = at
-    return words[:at], starts
-
-
-@kernel
-def _text_lengths(words: Ints, cursors: Ints) -> Ints:
-    lengths = np.zeros(len(cursors), np.int64)
-    for row, at in enumerate(cursors):
-        while words[at] & 15 == _CONTINUES:
-            lengths[row] += 7
-            at += 1
-        lengths[row] += max(words[at], 0) & 15
-    return lengths
-
-
-@kernel
-def _decode_text(words: Ints, cursors: MutableInts, offsets: Ints, data: MutableBytes) -> None:
-    for row in range(len(cursors)):
-        for start in range(offsets[row], max(offsets[row + 1], offsets[row] + 1), 7):
-            for place in range(7):
-                data[start + place] = words[cursors[row]] >> (52 - 8 * place)
-            cursors[row] += 1
-
-
-@kernel
 def _interleave(first: Ints, first_starts: Ints, second: Ints, second_starts: Ints) -> Ints:
     words, at = np.empty(len(first) + len(second), np.int64), 0
     for row in range(len(first_starts) - 1):
@@ -252,9 +209,12 @@ def _interleave(first: Ints, first_starts: Ints, second: Ints, second_starts: In
 
 @inlined
 def copy_run(source: Ints, start: int, end: int, target: MutableInts, at: int) -> int:
-    """Returns where the copy ends."""
-    for offset in range(end - start):
-        target[at + offset] = source[start + offset]
+    """Returns where the copy ends. Most runs are one word, for which a vectorised loop takes long to start."""
+    if end - start == 1:
+        target[np.uint64(at)] = source[np.uint64(start)]
+    else:
+        for offset in range(end - start):
+            target[np.uint64(at + offset)] = source[np.uint64(start + offset)]
     return at + end - start
 
 
