@@ -9,6 +9,7 @@ from typing import Any, TypeAlias
 
 import numpy as np
 import polars as pl
+import pyarrow as pa
 
 from tailrace.common import arrays, physical
 from tailrace.common.arrays import Ints
@@ -18,7 +19,9 @@ from tailrace.common.functions.program import Invocation
 
 Step: TypeAlias = Callable[..., pl.Series]
 
-_SAMPLE_ROWS = 512
+_SAMPLE_ROWS = 1024
+_MOST_VALUES = 32_768
+_MOST_BYTES = 8 << 20
 
 
 def covering_range(numbers: Ints) -> tuple[Ints, Ints] | None:
@@ -33,17 +36,40 @@ def covering_range(numbers: Ints) -> tuple[Ints, Ints] | None:
 
 
 def once_per_value(step: Step) -> Step:
-    """`step`, which takes one column, run on the distinct values alone whenever a sample is mostly repeats."""
+    """`step`, which takes one column, run only on new values for as long as the values repeat."""
+    return _Memory(step).run
 
-    def run(column: pl.Series) -> pl.Series:
-        if len(column) < 4 * _SAMPLE_ROWS:
-            return step(column)
-        if column.gather_every(len(column) // _SAMPLE_ROWS).n_unique() > _SAMPLE_ROWS // 2:
-            return step(column)
-        encoded = column.rechunk().to_arrow().dictionary_encode()
-        return step(pl.Series(encoded.dictionary)).gather(pl.Series(encoded.indices))
 
-    return run
+class _Memory:
+    def __init__(self, step: Step) -> None:
+        self._step = step
+        self._values: list[pa.Array] = []
+        self._results: list[pl.Series] = []
+        self._rows_served = 0
+        self._rows_to_rest = 0
+
+    def run(self, column: pl.Series) -> pl.Series:
+        self._rows_to_rest -= len(column)
+        known = sum(map(len, self._values))
+        if len(column) < max(2 * _SAMPLE_ROWS, known // 8) or not (known or self._is_promising(column)):
+            return self._step(column)
+        # The known values come first, and so keep their numbers.
+        encoded = pa.concat_arrays([*self._values, column.rechunk().to_arrow()]).dictionary_encode("encode")
+        if len(new := encoded.dictionary[known:]):
+            self._results = [pl.concat([*self._results, *arrays.compacted([self._step(pl.Series(new))])], rechunk=True)]
+        results = self._results[0]
+        self._values, self._rows_served = [encoded.dictionary], self._rows_served + len(column)
+        if len(results) > _MOST_VALUES or encoded.dictionary.nbytes + results.estimated_size() > _MOST_BYTES:
+            self._rows_to_rest = 20 * self._rows_served if self._rows_served < 2 * len(results) else 0
+            self._values, self._results, self._rows_served = [], [], 0
+        return results.gather(pl.Series(encoded.indices[known:]))
+
+    def _is_promising(self, column: pl.Series) -> bool:
+        """A sample from as many values as can be kept would have about this many repeats."""
+        if self._rows_to_rest > 0:
+            return False
+        sample = column.gather_every(len(column) // _SAMPLE_ROWS)
+        return len(sample) - sample.n_unique() > len(sample) ** 2 // (2 * _MOST_VALUES)
 
 
 def each_value(compute: Callable[[Any], Any], dtype: pl.DataType) -> Step:
