@@ -8,6 +8,7 @@ from typing import ClassVar
 import msgspec
 from msgspec.structs import replace
 
+from tailrace.common import config, options
 from tailrace.common import datatypes as t
 from tailrace.common.datatypes import DataType
 from tailrace.common.expressions import TRUE, Expr, columns_in
@@ -15,6 +16,14 @@ from tailrace.common.plan.node import Field, Kept, Narrowed, Node, Op, Time, Tra
 from tailrace.common.plan.rowwise import select_list
 from tailrace.common.rendering import render, render_duration
 from tailrace.common.udf.declaration import UserFunction
+
+MINI_BATCH = config.declare(
+    "table.exec.mini-batch.enabled",
+    options.boolean,
+    False,
+    "GROUP BY emits one update for each key in a batch, not one for each row. No row waits for a batch to fill, so "
+    "Flink's other mini-batch options have no effect.",
+)
 
 
 class Accumulation(msgspec.Struct, frozen=True):

@@ -12,7 +12,7 @@ from tailrace.common.arrays import Flags, Ints, MutableInts, MutableSmalls, Smal
 from tailrace.common.batch import BATCH_ROWS, Batch
 from tailrace.common.expressions import TRUE, Column
 from tailrace.common.kernels import kernel
-from tailrace.common.plan.aggregation import Aggregation, GroupAggregate
+from tailrace.common.plan.aggregation import MINI_BATCH, Aggregation, GroupAggregate
 from tailrace.taskmanager.accumulators import Aggregator
 from tailrace.taskmanager.operators.base import Context, Operator, runs
 from tailrace.taskmanager.operators.versions import changes_between_versions
@@ -24,19 +24,22 @@ _LIST_PIECE_BYTES = 8 << 20
 
 @runs(GroupAggregate)
 class AggregateGroups(Operator):
-    """Emits the changelog that taking one row at a time would give: see `versions.py`."""
+    """Emits the changelog that taking one row at a time would give (see `versions.py`), unless told to collapse it."""
 
     def __init__(self, op: GroupAggregate, context: Context) -> None:
         source = context.vertex.inputs[0]
         self._keys = op.keys
         self._emits_before = context.vertex.emits_before
+        self._collapses = MINI_BATCH.read(context.config)
+        counts_each_change = _counts_every_row(op.aggregation) and not self._collapses
         # With a time to live, an unchanged result is sent too, as in Flink, so that it stays alive downstream.
-        self._always_changes = _counts_every_row(op.aggregation) or bool(op.ttl_ms and op.aggregation.results)
+        self._always_changes = counts_each_change or bool(op.ttl_ms and op.aggregation.results)
         self._groups = context.keyed_state("groups", [source.fields[key].type for key in op.keys], op.ttl_ms)
         self._rows = self._groups.attach("rows", Numbers())
         self._aggregator = Aggregator(op.aggregation, source, context.config, self._groups)
         # Each version of a list is a whole copy, so a batch of one hot key would take quadratic memory.
-        self._has_lists = any(physical.dtype(each.type).is_nested() for each in op.aggregation.accumulations)
+        nested = any(physical.dtype(each.type).is_nested() for each in op.aggregation.accumulations)
+        self._has_lists = nested and not self._collapses
         self._piece_rows = 64 if self._has_lists else BATCH_ROWS
 
     def on_batch(self, batch: Batch, side: int) -> Iterator[Batch]:
@@ -54,7 +57,19 @@ class AggregateGroups(Operator):
         exists, previous = _follow_groups(touched, places, signs, self._rows.values)
 
         before = self._aggregator.values(touched)
-        after = self._aggregator.trace(slots, batch, signs)
+        if self._collapses:  # From here on, one row stands for all of its key's.
+            self._aggregator.add(slots, batch, signs)
+            after, previous, signs = (
+                self._aggregator.values(touched),
+                np.arange(len(touched)),
+                np.ones_like(touched, np.int8),
+            )
+            exists = np.concatenate([exists[: len(touched)], self._rows.values[touched] > 0])
+            some_rows = np.empty_like(touched)
+            some_rows[places] = np.arange(batch.size)
+            keys = arrays.gather(keys, some_rows)
+        else:
+            after = self._aggregator.trace(slots, batch, signs)
         if self._has_lists:
             bytes_per_row = Batch(after, batch.size).bytes_held() // batch.size
             self._piece_rows = max(1, min(2 * self._piece_rows, _LIST_PIECE_ROWS, _LIST_PIECE_BYTES // bytes_per_row))
@@ -66,8 +81,8 @@ class AggregateGroups(Operator):
 
         if batch.kinds is not None:
             self._groups.release(touched[self._rows.values[touched] == 0])
-        if len(rows) == batch.size and batch.kinds is None and not self._emits_before:
-            return Batch([*keys, *(column.slice(len(touched)) for column in versions)], batch.size, kinds)
+        if len(rows) == len(previous) and batch.kinds is None and not self._emits_before:
+            return Batch([*keys, *(column.slice(len(touched)) for column in versions)], len(rows), kinds)
         return Batch([*arrays.gather(keys, rows), *arrays.gather(versions, chosen)], len(rows), kinds)
 
     def _changed(self, versions: Sequence[pl.Series], previous: Ints, signs: Smalls) -> Flags:

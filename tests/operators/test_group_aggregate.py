@@ -5,7 +5,7 @@ import pytest
 
 from tailrace.common.batch import Batch
 from tailrace.common.row import Row, RowKind
-from tests.support.simulation import Feed, Simulation, changelog
+from tests.support.simulation import Feed, Simulation, changelog, folded
 
 COLUMNS = "k STRING, n INT, d DECIMAL(10, 2), s STRING"
 
@@ -100,3 +100,13 @@ def test_the_lists_of_one_hot_key_come_in_bounded_batches():
     rows = "(n BIGINT) WITH ('connector' = 'datagen', 'number-of-rows' = '4000', 'rows-per-second' = '1000000000')"
     sizes = Sizes("SELECT ARRAY_AGG(n) FROM t", {"t": rows}).run()
     assert sum(sizes) > 100 << 20 and max(sizes) < 64 << 20
+
+
+@pytest.mark.parametrize("seed", range(3))
+def test_mini_batch_reaches_the_same_rows_with_fewer_changes(seed):
+    rng = random.Random(seed)
+    tables = {"t": Feed(COLUMNS, with_retractions(rng, random_rows(rng, 200)), "retract")}
+    query = "SELECT k, COUNT(*), MAX(s), SUM(d), COUNT(DISTINCT n), ARRAY_AGG(n) FROM t GROUP BY k"
+    whole = changelog(query, tables, seed=seed)
+    collapsed = changelog(query, tables, seed=seed, restoring=True, config={"table.exec.mini-batch.enabled": "true"})
+    assert folded(collapsed) == folded(whole) != [] and len(collapsed) < len(whole) / 2
