@@ -10,6 +10,8 @@ from typing import Literal, TypeAlias
 
 import msgspec
 
+from tailrace.common.terminal import visible
+
 Phase: TypeAlias = Literal["waiting", "deploying", "running", "releasing", "finished", "stopped", "cancelled", "failed"]
 Exchange: TypeAlias = Literal["forward", "hash", "single", "rebalance", "broadcast", "custom"]
 Trouble: TypeAlias = Literal[
@@ -190,7 +192,7 @@ class Finding(msgspec.Struct, frozen=True):
     remedy: str
 
     def __str__(self) -> str:
-        return f"{self.text}\n  {self.remedy}"
+        return visible(f"{self.text}\n  {self.remedy}")
 
 
 class JobReport(msgspec.Struct, frozen=True):

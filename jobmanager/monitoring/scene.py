@@ -30,6 +30,11 @@ class Scene:
         return [stage for stage in self.stages if not stage.inputs]
 
     @property
+    def sinks(self) -> list[Stage]:
+        consumed = {each for stage in self.stages for each in stage.inputs}
+        return [stage for stage in self.stages if stage not in consumed]
+
+    @property
     def progress(self) -> float | None:
         return share_read(self.sources) if self.graph.bounded else None
 

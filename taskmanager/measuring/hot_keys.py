@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import functools
 import heapq
+import reprlib
 from collections import Counter
 from collections.abc import Callable, Hashable, Sequence
 
@@ -25,6 +26,8 @@ _CANDIDATES = 8
 _FADING = 0.9
 _HOT_SHARE = 0.5
 _LONGEST_TEXT = 80
+_PYTHON_KEYS = reprlib.Repr()  # It survives a user's `__repr__` that fails.
+_PYTHON_KEYS.maxstring = _PYTHON_KEYS.maxother = _LONGEST_TEXT
 
 
 class HotKeys:
@@ -63,7 +66,7 @@ def _keys(batch: Batch, rows: Ints, edge: Edge) -> tuple[list[Hashable], Callabl
     """Something that stands for the key of each of these rows, and a way to spell the one at a place among them."""
     if isinstance(batch, Records):
         keys = [batch.keys[row] for row in rows.tolist()] if batch.keys else []
-        return keys, lambda place: _spelled(user_key(keys[place]))
+        return keys, lambda place: _PYTHON_KEYS.repr(user_key(keys[place]))
     assert edge.keys
     picked = Batch(batch.pick(edge.keys), batch.size).take(rows)
     hashes = encode(picked.columns, [edge.fields[key].type for key in edge.keys], picked.size).hashes()

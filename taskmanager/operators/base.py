@@ -70,7 +70,7 @@ class Context:
 
     def count_late_record(self, time: int, watermark: int) -> None:
         self.subtask.counters[LATE_ROWS] += 1
-        self.lateness.add_alike(min(watermark - time, END_OF_TIME), 1)
+        self.lateness.add_alike(int(min(watermark - time, END_OF_TIME)), 1)
 
 
 class Operator:

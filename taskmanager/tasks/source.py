@@ -205,7 +205,8 @@ class SourceTask(Task):
         times, active = self._valve.times, (split for split in self._splits if split.number not in self._valve.idle)
         if split := min(active, key=lambda split: (times[split.number], split.last_row_ms), default=None):
             quiet_ms = self.context.subtask.now_ms() - split.last_row_ms
-            return Laggard(self.source.name_of(split.split), times[split.number], quiet_ms, split.has_given_rows)
+            name = self.source.name_of(split.split).encode(errors="backslashreplace").decode()  # A path may be no text.
+            return Laggard(name, times[split.number], quiet_ms, split.has_given_rows)
         return None
 
     def _idle_at_ms(self, split: _Split) -> int:

@@ -14,6 +14,7 @@ from tailrace.jobmanager.monitoring.scene import Scene
 from tailrace.jobmanager.monitoring.stage import Stage
 
 _SATURATED = 0.75
+_FAST_ROWS_PER_S = 100_000
 _HOT_ROWS = 10_000
 _HOT_LOAD = 1.4
 """How many times its fair share of the rows a subtask must have."""
@@ -24,17 +25,17 @@ _LARGE_STATE = 10_000
 
 
 def bottlenecks(scene: Scene) -> Iterator[Finding]:
-    """A source that takes all the time is a job that runs as fast as it can."""
-    consumed = {each for stage in scene.stages for each in stage.inputs}
+    """A source may take all the time, and so may anything in a bounded job that is fast: it just runs flat out."""
     for stage in (stage for stage in scene.stages if stage.inputs and not stage.figures.ended):
         figures = stage.figures
-        if figures.busy >= _SATURATED:
+        is_fast = scene.graph.bounded and figures.rows_in_per_s >= _FAST_ROWS_PER_S
+        if figures.busy >= _SATURATED and not is_fast:
             text = (
                 f"The bottleneck is {stage.label}: it is busy {figures.busy:.0%} of the time, "
                 f"with {figures.rows_in_per_s:,.0f} rows a second."
             )
             yield Finding("bottleneck", stage.number, text, _relief(stage))
-        elif stage not in consumed and figures.backpressure >= _SATURATED:
+        elif figures.backpressure >= _SATURATED and stage in scene.sinks:
             text = f"The job waits {figures.backpressure:.0%} of the time for its client to take the results."
             yield Finding("slow-reader", stage.number, text, "Read the results faster, or write them to a table.")
 

@@ -18,11 +18,11 @@ _LONG_WAIT_MS = 120_000
 
 
 def no_input(scene: Scene) -> Iterator[Finding]:
-    """Where other sources give rows, one that does not is a trouble only if it holds the watermark back."""
-    endless = [source for source in scene.sources if not source.figures.ended]
-    if scene.graph.bounded or scene.age_ms < PATIENCE_MS or any(source.figures.rows_out for source in endless):
+    """Where something waits for the watermark, `held_watermarks` has more to say."""
+    has_output = any(sink.figures.rows_in for sink in scene.sinks)
+    if scene.graph.bounded or scene.age_ms < PATIENCE_MS or has_output or _waiting(scene):
         return
-    for source in endless:
+    for source in (each for each in scene.sources if not (each.figures.rows_out or each.figures.ended)):
         waiting = f" It is waiting for {laggard.name}." if (laggard := source.laggard) else ""
         yield Finding(
             "no-input",

@@ -49,7 +49,7 @@ class AssignTimestamps(RecordOperator):
 
     def on_records(self, records: Records, side: int) -> Iterator[Element]:
         times = self._times(records)
-        self.context.event_time = times[-1] if times else None
+        self.context.event_time = int(times[-1]) if times else None
         self._output.idle = False
         yield from self._signals()
         stamps = self._show_generator(records.values, times) if times else None
