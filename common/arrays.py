@@ -1,6 +1,7 @@
 """Moving between Polars columns and the NumPy arrays that kernels take.
 
 Values and validity always travel apart: `to_numpy` would turn a BIGINT with NULLs into doubles.
+Arrow is reached through buffers: its own conversions import pandas, which costs each worker 0.25 s and 40 MB.
 The aliases double as kernel signatures (see `kernels.py`), where only the `Mutable` ones may be written.
 """
 
@@ -36,19 +37,30 @@ _Scalar = TypeVar("_Scalar", bound=np.generic)
 def validity(column: pl.Series) -> Flags:
     if (nulls := column.null_count()) in (0, len(column)):
         return np.full(len(column), not nulls)
-    return np.asarray(_arrow(column).is_valid())
+    arrow = column.rechunk().to_arrow(compat_level=pl.CompatLevel.newest())
+    bits = np.frombuffer(arrow.buffers()[0], np.uint8)[arrow.offset // 8 :]
+    return np.unpackbits(bits, count=arrow.offset % 8 + len(arrow), bitorder="little")[arrow.offset % 8 :].view(
+        np.bool_
+    )
 
 
 def integers(column: pl.Series) -> Ints:
     """The physical integers of a column of up to 64 bits, with 0 for NULL."""
     physical = column.to_physical() if isinstance(column.dtype, pl.Decimal) else column
     longs = physical.cast(pl.Int64)
-    return np.asarray(_arrow(longs).fill_null(0)) if longs.null_count() else longs.to_numpy()
+    return numbers_in(_arrow(longs), np.int64) * validity(longs) if longs.null_count() else longs.to_numpy()
 
 
 def floats(column: pl.Series) -> Floats:
     doubles = column.cast(pl.Float64)
-    return np.asarray(_arrow(doubles).fill_null(0)) if doubles.null_count() else doubles.to_numpy()
+    if doubles.null_count():
+        return np.where(validity(doubles), numbers_in(_arrow(doubles), np.float64), 0.0)
+    return doubles.to_numpy()
+
+
+def numbers_in(arrow: pa.Array, kind: type[_Scalar]) -> NDArray[_Scalar]:
+    """Those of a NULL mean nothing."""
+    return np.frombuffer(arrow.buffers()[1] or b"", kind, arrow.offset + len(arrow))[arrow.offset :]
 
 
 def truths(column: pl.Series) -> Flags:
@@ -81,8 +93,11 @@ def text_bytes(column: pl.Series) -> tuple[Ints, Bytes]:
 
 def from_buffers(arrow_type: pa.DataType, size: int, valid: Flags | None, *buffers: Any) -> pl.Series:
     """A column over memory that is already laid out as Arrow wants it. Nothing is copied."""
-    bitmap = None if valid is None or valid.all() else pa.py_buffer(np.packbits(valid, bitorder="little"))
-    return pl.Series(pa.Array.from_buffers(arrow_type, size, [bitmap, *map(pa.py_buffer, buffers)]))
+    return pl.Series(pa.Array.from_buffers(arrow_type, size, [_bitmap(valid), *map(pa.py_buffer, buffers)]))
+
+
+def _bitmap(valid: Flags | None) -> pa.Buffer | None:
+    return None if valid is None or valid.all() else pa.py_buffer(np.packbits(valid, bitorder="little"))
 
 
 def from_numbers(values: NDArray[Any], dtype: pl.DataType | None = None, valid: Flags | None = None) -> pl.Series:
@@ -132,8 +147,8 @@ def fields_of(struct: pl.Series) -> list[pl.Series]:
 def lists_of(elements: pl.Series, lengths: Ints, valid: Flags | None = None) -> pl.Series:
     """Consecutive runs of `elements` as lists."""
     values = elements.rechunk().to_arrow(compat_level=pl.CompatLevel.newest())
-    missing = None if valid is None else pa.array(~valid)
-    return pl.Series(pa.LargeListArray.from_arrays(offsets_of(lengths), values, mask=missing))
+    buffers = [_bitmap(valid), pa.py_buffer(offsets_of(lengths))]
+    return pl.Series(pa.Array.from_buffers(pa.large_list(values.type), len(lengths), buffers, children=[values]))
 
 
 def elements_of(lists: pl.Series) -> tuple[pl.Series, Ints]:

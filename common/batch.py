@@ -89,7 +89,10 @@ class Batch:
         """Through pyarrow, which copies less than Polars. On the way to it, text sheds the bytes of other rows."""
         columns = {f"c{index}": column.rechunk().to_arrow() for index, column in enumerate(self.columns)}
         extras = {"kind": self.kinds if columns else self.row_kinds(), "stamp": self.stamps}
-        table = pa.record_batch(columns | {name: values for name, values in extras.items() if values is not None})
+        columns |= {
+            name: arrays.from_numbers(values).to_arrow() for name, values in extras.items() if values is not None
+        }
+        table = pa.record_batch(columns)
         pieces = _Pieces()
         with pa.ipc.new_stream(pieces, table.schema) as stream:
             stream.write_batch(table)
@@ -103,7 +106,8 @@ class Batch:
             return records
         table = pa.ipc.open_stream(pa.py_buffer(body)).read_next_batch()
         columns = dict(zip(table.schema.names, table.columns, strict=True))
-        kinds, stamps = (columns.pop(name).to_numpy() if name in columns else None for name in ("kind", "stamp"))
+        kinds = arrays.numbers_in(columns.pop("kind"), np.int8) if "kind" in columns else None
+        stamps = arrays.numbers_in(columns.pop("stamp"), np.int64) if "stamp" in columns else None
         updating = kinds is not None and kinds.any()
         return Batch(list(map(pl.Series, columns.values())), table.num_rows, kinds if updating else None, stamps)
 

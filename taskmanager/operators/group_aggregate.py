@@ -59,11 +59,8 @@ class AggregateGroups(Operator):
         before = self._aggregator.values(touched)
         if self._collapses:  # From here on, one row stands for all of its key's.
             self._aggregator.add(slots, batch, signs)
-            after, previous, signs = (
-                self._aggregator.values(touched),
-                np.arange(len(touched)),
-                np.ones_like(touched, np.int8),
-            )
+            after = self._aggregator.values(touched)
+            previous, signs = np.arange(len(touched)), np.ones(len(touched), np.int8)
             exists = np.concatenate([exists[: len(touched)], self._rows.values[touched] > 0])
             some_rows = np.empty_like(touched)
             some_rows[places] = np.arange(batch.size)
