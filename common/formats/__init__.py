@@ -18,6 +18,7 @@ from tailrace.common.formats._interface import (
     Decoder,
     Encoder,
     Format,
+    Head,
     MessageCodec,
     MessageDecoder,
 )
@@ -32,6 +33,7 @@ __all__ = [
     "Decoder",
     "Encoder",
     "Format",
+    "Head",
     "MessageCodec",
     "MessageDecoder",
 ]

@@ -12,15 +12,24 @@ import pyarrow as pa
 
 from tailrace.common import arrays, physical
 from tailrace.common import datatypes as t
-from tailrace.common.arrays import Bytes, Flags, Ints, MutableInts
+from tailrace.common.arrays import Bytes, Flags, Ints, MutableBytes, MutableInts
 from tailrace.common.datatypes import DataType, Kind
-from tailrace.common.intrinsics import load_word, prefetch, shift_right, wrapping_product, wrapping_sum
+from tailrace.common.intrinsics import (
+    LANES,
+    load_word,
+    lowest_bit,
+    matches,
+    prefetch,
+    shift_right,
+    wrapping_product,
+    wrapping_sum,
+)
 from tailrace.common.kernels import inlined, kernel
 
 _LOOK_AHEAD = 24
 _ZEROS = 0x3030303030303030
 _HIGH_BITS = -0x7F7F7F7F7F7F7F80
-_ZERO, _MINUS, _DOT, _COLON, _SPACE, _T, _Z = b"0-.: TZ"
+_ZERO, _MINUS, _DOT, _COLON, _SPACE, _T, _Z, _CR = b"0-.: TZ\r"
 _BITS = {Kind.TINYINT: 8, Kind.SMALLINT: 16, Kind.INT: 32, Kind.BIGINT: 64}
 
 
@@ -38,6 +47,23 @@ def plain_values(data: Bytes, spans: Ints, valid: Flags, target: DataType) -> pl
     else:
         return None
     return arrays.from_numbers(values, physical.dtype(target), valid) if plain else None
+
+
+@kernel
+def line_spans(data: MutableBytes, size: int, last: bool, line_end: int, most: int) -> tuple[Ints, int]:
+    """The spans of whole lines, without their ends or a CR before those; and how many bytes they take."""
+    spans, count, taken = np.empty(2 * most, np.int64), 0, 0
+    data[size] = line_end
+    while taken < size and count < most:
+        end = taken
+        while matches(data, end, line_end) == 0:
+            end += LANES
+        end += lowest_bit(matches(data, end, line_end))
+        if end == size and not last:
+            break
+        spans[2 * count], spans[2 * count + 1] = taken, end - (end > taken and data[end - 1] == _CR)
+        count, taken = count + 1, min(end + 1, size)
+    return spans[: 2 * count], taken
 
 
 @kernel

@@ -31,6 +31,14 @@ class Block(NamedTuple):
     """Counted from 1."""
 
 
+class Head(NamedTuple):
+    """The first lines of a file, without a byte order mark."""
+
+    text: bytes
+    whole: bool
+    """If not, the last line may be cut short."""
+
+
 class Decoded(NamedTuple):
     batch: Batch
     size: int
@@ -49,8 +57,26 @@ class BadRecord(Exception):
 
 
 class Decoder(ABC):
+    state: Any = None
+    """What it needs to go on in the middle of a file, as plain data that is replaced and never changed.
+
+    Checkpoints keep it. None always stands for a file of plain records.
+    """
+
+    def __init__(self) -> None:
+        self.remarks: list[str] = []
+        """What it has decided and the user should know, until the connector takes it. It names no file or line."""
+
+    def begin(self, head: Head) -> tuple[int, int]:
+        """Look at a new file, and tell how many bytes and lines come before its first record."""
+        return 0, 0
+
     @abstractmethod
     def decode(self, block: Block) -> Decoded: ...
+
+    def remark(self, text: str) -> None:
+        if text not in self.remarks:
+            self.remarks.append(text)
 
 
 class MessageDecoder(ABC):
@@ -63,6 +89,9 @@ class MessageDecoder(ABC):
 
 
 class Encoder(ABC):
+    header = ""
+    """What each file starts with."""
+
     @abstractmethod
     def encode(self, batch: Batch) -> pl.Series:
         """A text or binary column of whole records, one for each row. Those for a file have their line ends.
@@ -75,6 +104,9 @@ class Codec(ABC):
     """A format, fitted to a table. The client builds one to check the table, so loading kernels is left to workers."""
 
     changes: Literal["append", "retract", "upsert"] = "append"
+    reads_text = True
+    charset = ""
+    """Of its files, if an option of the format's own names one."""
 
     @abstractmethod
     def decoder(self, wanted: Sequence[int], counters: Counter[str]) -> Decoder:

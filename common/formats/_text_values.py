@@ -14,18 +14,11 @@ from tailrace.common.datatypes import DataType, Kind
 from tailrace.common.expressions import Column
 from tailrace.common.functions import Program, cast
 
-_DATE = r"(?P<year>[0-9]{4})-(?P<month>[0-9]{1,2})-(?P<day>[0-9]{1,2})"
+_DATE = r"(?P<year>[0-9]{4})[-/](?P<month>[0-9]{1,2})[-/](?P<day>[0-9]{1,2})"
 _TIME = r"(?P<hour>[01]?[0-9]|2[0-3]):(?P<minute>[0-5][0-9])(?::(?P<second>[0-5][0-9])(?:\.(?P<fraction>[0-9]{0,9}))?)?"
-_OFFSET = r"(?: ?(?:Z|(?P<sign>[+-])(?P<hours>[01][0-9])(?::?(?P<minutes>[0-5][0-9]))?))?"
-_PATTERNS = {Kind.DATE: _DATE, Kind.TIME: _TIME, **dict.fromkeys(t.TIMESTAMPS, f"{_DATE}[ T]{_TIME}{_OFFSET}")}
-EXAMPLES = {
-    Kind.BOOLEAN: "true or false",
-    Kind.DATE: "2024-02-29",
-    Kind.TIME: "13:45:00",
-    Kind.TIMESTAMP: "2024-02-29 13:45:00.5",
-    Kind.TIMESTAMP_LTZ: "2024-02-29 13:45:00.5Z",
-    **dict.fromkeys(t.BINARIES, "Base64"),
-}
+_TIME += r"(?: ?(?P<half>[AaPp])[Mm])?"
+_OFFSET = r"(?: ?(?:[Zz]|UTC|(?P<sign>[+-])(?P<hours>[01][0-9])(?::?(?P<minutes>[0-5][0-9]))?))?"
+_PATTERNS = {Kind.DATE: _DATE, Kind.TIME: _TIME, **dict.fromkeys(t.TIMESTAMPS, f"{_DATE}(?:[ Tt]{_TIME}{_OFFSET})?")}
 
 
 def parse_values(text: pl.Series, target: DataType) -> pl.Series:
@@ -43,7 +36,10 @@ def parse_values(text: pl.Series, target: DataType) -> pl.Series:
             {"true": True, "false": False}, default=None, return_dtype=pl.Boolean
         )
     if target.kind in t.INTEGERS | t.INTERVALS:
-        return text.cast(physical.dtype(target), strict=False)
+        numbers = text.cast(physical.dtype(target), strict=False)
+        if numbers.null_count() > text.null_count():  # 12.0 is whole, but 12.000 may be twelve thousand.
+            return text.str.replace(r"\.00?$", "").cast(physical.dtype(target), strict=False)
+        return numbers
     if target.kind in _PATTERNS:
         return _temporal(text, target)
     return Program([cast(Column(0, t.STRING), target, "TRY_CAST")], ["value"], {})(Batch([text], len(text)))[0]
@@ -58,7 +54,10 @@ def _temporal(text: pl.Series, target: DataType) -> pl.Series:
     date = pl.concat_str("year", "month", "day", separator="-").str.to_date("%Y-%m-%d", strict=False)
     if target.kind is Kind.DATE:
         return parts.select(date).to_series()
-    seconds = number("hour") * 3600 + number("minute") * 60 + number("second").fill_null(0)
+    hour, afternoon = number("hour").fill_null(0), pl.col("half").str.to_lowercase() == "p"
+    hour = pl.when(pl.col("half").is_null()).then(hour).when(hour <= 12).then(hour % 12 + afternoon * 12)
+    minute = number("minute") if target.kind is Kind.TIME else number("minute").fill_null(0)
+    seconds = hour * 3600 + minute * 60 + number("second").fill_null(0)
     nanos = pl.col("fraction").fill_null("").str.pad_end(9, "0").cast(pl.Int64)
     if target.kind is Kind.TIME:
         unit = 10 ** (9 - target.precision)

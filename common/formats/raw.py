@@ -1,7 +1,9 @@
-"""Each line is the value of the table's only column."""
+"""Each line, or each message, is the value of the table's only column."""
 
 from __future__ import annotations
 
+import codecs
+import contextlib
 from collections import Counter
 from collections.abc import Mapping, Sequence
 
@@ -13,17 +15,30 @@ from tailrace.common.arrays import Ints
 from tailrace.common.batch import BATCH_ROWS, Batch
 from tailrace.common.config import Config
 from tailrace.common.errors import SqlError
-from tailrace.common.formats import Block, Codec, Decoded, Decoder, Encoder, Format, MessageCodec, MessageDecoder
-from tailrace.common.formats._messages import pack
-from tailrace.common.formats._utf8 import require_utf8
+from tailrace.common.formats import (
+    BadRecord,
+    Block,
+    Codec,
+    Decoded,
+    Decoder,
+    Encoder,
+    Format,
+    Head,
+    MessageCodec,
+    MessageDecoder,
+)
+from tailrace.common.formats._utf8 import charset_name, require_utf8, transcoder
 from tailrace.common.options import Option, one_of
 from tailrace.common.plan.node import Field
 
-
-def _utf8(text: str) -> str:
-    if text.lower().replace("-", "") != "utf8":
-        raise ValueError("'UTF-8'")
-    return text
+_CHARSET = Option("charset", charset_name, "UTF-8", "The encoding of the text.")
+_LINE_END = Option(
+    "line-end",
+    one_of("auto", "LF", "CR"),
+    "auto",
+    "Where a line is cut when it is read. LF takes CR LF too, and 'auto' is CR for text that starts without any LF.",
+)
+_LF, _CR = b"\n\r"
 
 
 class Raw(Codec, MessageCodec, Encoder):
@@ -32,19 +47,21 @@ class Raw(Codec, MessageCodec, Encoder):
             raise SqlError(
                 "The format 'raw' takes exactly one physical column, a STRING or BYTES.", "Compute the others from it."
             )
-        self._is_text = fields[0].type.kind in t.TEXTS
+        self.reads_text = fields[0].type.kind in t.TEXTS
+        self.charset = _CHARSET.read(options) if self.reads_text and _CHARSET.name in options else ""
+        self._line_end = _LINE_END.read(options)
 
     def decoder(self, wanted: Sequence[int], counters: Counter[str]) -> Decoder:
-        return _Lines(self._is_text, bool(wanted))
+        return _Lines(self.reads_text, bool(wanted), self._line_end)
 
     def encoder(self) -> Encoder:
         return self
 
     def message_decoder(self, wanted: Sequence[int], counters: Counter[str]) -> MessageDecoder:
-        return _Messages(self._is_text, bool(wanted))
+        return _Messages(self.reads_text, bool(wanted), self.charset or _CHARSET.default)
 
     def message_encoder(self) -> Encoder:
-        return _Messages(self._is_text, True)
+        return _Messages(self.reads_text, True, self.charset or _CHARSET.default)
 
     def encode(self, batch: Batch) -> pl.Series:
         return batch.columns[0].cast(pl.Binary).fill_null(b"") + pl.Series([b"\n"])
@@ -53,47 +70,74 @@ class Raw(Codec, MessageCodec, Encoder):
 class _Messages(MessageDecoder, Encoder):
     """A NULL message is a row with a NULL."""
 
-    def __init__(self, is_text: bool, wanted: bool) -> None:
+    def __init__(self, is_text: bool, wanted: bool, charset: str) -> None:
         self._is_text = is_text
         self._wanted = wanted
+        self._charset = charset
+        self._is_utf8 = codecs.lookup(charset).name == "utf-8"
 
     def decode_messages(self, messages: pl.Series) -> tuple[Batch, Ints]:
-        if self._is_text and self._wanted:
-            pack(messages, False, Counter())
-            messages = messages.cast(pl.String)
-        return Batch([messages] * self._wanted, len(messages)), np.arange(len(messages))
+        values = [self._texts(messages) if self._is_text else messages] if self._wanted else []
+        return Batch(values, len(messages)), np.arange(len(messages))
 
     def encode(self, batch: Batch) -> pl.Series:
-        return batch.columns[0]
+        values = batch.columns[0]
+        if self._is_utf8:
+            return values
+        return pl.Series(
+            [None if text is None else transcoder(self._charset)(text) for text in values], dtype=pl.Binary
+        )
+
+    def _texts(self, messages: pl.Series) -> pl.Series:
+        if self._is_utf8:
+            with contextlib.suppress(pl.exceptions.ComputeError):
+                return messages.cast(pl.String)
+        texts: list[str | None] = []
+        try:
+            for message in messages:
+                texts.append(None if message is None else message.decode(self._charset))
+        except UnicodeError:
+            fix = f"Set 'raw.{_CHARSET.name}', or declare the column as BYTES."
+            raise BadRecord(len(texts), f"The message is not {self._charset} text.", fix) from None
+        return pl.Series(texts, dtype=pl.String)
 
 
 class _Lines(Decoder):
-    def __init__(self, is_text: bool, wanted: bool) -> None:
+    """Its state is CR if that ends the lines."""
+
+    def __init__(self, is_text: bool, wanted: bool, line_end: str) -> None:
+        super().__init__()
         self._is_text = is_text
         self._wanted = wanted
+        self._line_end = line_end
+
+    def begin(self, head: Head) -> tuple[int, int]:
+        self.state = _CR if self._line_end == "CR" else None
+        if (
+            self._line_end == "auto"
+            and self._is_text
+            and _LF not in head.text
+            and _CR in head.text[: len(head.text) - (not head.whole)]
+        ):
+            self.state = _CR
+            self.remark(f"A file has no LF, so its lines end at CR ('raw.{_LINE_END.name}').")
+        return 0, 0
 
     def decode(self, block: Block) -> Decoded:
-        from tailrace.common.formats._fields import texts
+        from tailrace.common.formats._fields import line_spans, texts
 
-        data, size = block.data, block.size
-        data[size] = ord("\n")
-        unterminated = block.last and size > 0 and data[size - 1] != ord("\n")
-        breaks = np.flatnonzero(data[: size + unterminated] == ord("\n"))[:BATCH_ROWS]
-        starts = np.concatenate([[0], breaks + 1])
-        used = min(int(starts[-1]), size)
+        spans, used = line_spans(block.data, block.size, block.last, self.state or _LF, min(BATCH_ROWS, block.size))
         if self._is_text:
             require_utf8(block, used)
-        ends = breaks - ((breaks > starts[:-1]) & (data[breaks - 1] == ord("\r")))
-        lines = texts(data, np.column_stack([starts[:-1], ends]).ravel(), None)
-        return Decoded(
-            Batch([lines if self._is_text else lines.cast(pl.Binary)] * self._wanted, len(breaks)), used, len(breaks)
-        )
+        count, lines = len(spans) // 2, [texts(block.data, spans, None)] if self._wanted else []
+        return Decoded(Batch(lines if self._is_text else [each.cast(pl.Binary) for each in lines], count), used, count)
 
 
 FORMAT = Format(
-    "Each line is the value of the table's only column.",
+    "Each line, or each message, is the value of the table's only column.",
     [
-        Option("charset", _utf8, "UTF-8", "The encoding of the text."),
+        _CHARSET,
+        _LINE_END,
         Option("endianness", one_of("big-endian", "little-endian"), "big-endian", "Without effect on text and bytes."),
     ],
     Raw,

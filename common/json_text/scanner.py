@@ -9,7 +9,7 @@ from __future__ import annotations
 import numpy as np
 
 from tailrace.common.arrays import Bytes, Flags, Ints, MutableBytes, MutableInts, Smalls
-from tailrace.common.intrinsics import LANES, load_word, lowest_bit, matches, shift_right, wrapping_product
+from tailrace.common.intrinsics import load_word, shift_right, wrapping_product
 from tailrace.common.json_text.documents import MAX_DEPTH
 from tailrace.common.json_text.tokens import (
     ARRAY,
@@ -18,7 +18,6 @@ from tailrace.common.json_text.tokens import (
     COMMA,
     DOT,
     ESCAPED,
-    LF,
     LOWER_CASE,
     NINE,
     OBJECT,
@@ -41,28 +40,6 @@ from tailrace.common.kernels import inlined, kernel
 
 _E, _U = b"eu"
 _MIXER = -0x61C8864680B583EB
-
-
-@kernel
-def lines(data: MutableBytes, size: int, last: bool, most: int) -> tuple[Ints, Smalls, Ints, int, int]:
-    """The spans, kinds (by the first byte alone) and numbers of the lines that are not blank; bytes and lines taken."""
-    spans, kinds, numbers = np.empty(2 * most, np.int64), np.empty(most, np.int8), np.empty(most, np.int64)
-    data[size] = LF
-    count = taken = line = 0
-    while taken < size and count < most:
-        end = taken
-        while matches(data, end, LF) == 0:
-            end += LANES
-        end += lowest_bit(matches(data, end, LF))
-        if end == size and not last:
-            break
-        start = skip_spaces(data, taken, end)
-        if start < end:
-            spans[2 * count], spans[2 * count + 1], numbers[count] = start, end, line
-            kinds[count] = _likely_kind(data[start])
-            count += 1
-        taken, line = min(end + 1, size), line + 1
-    return spans[: 2 * count], kinds[:count], numbers[:count], taken, line
 
 
 @kernel

@@ -64,8 +64,7 @@ def test_integers_may_be_quoted_or_have_a_fraction():
     [
         *[("INT", value) for value in ["true", "2147483648", '""', "[1]", "1e400"]],
         ("DATE", '"01/02/2024"'),
-        ("TIMESTAMP(3)", '"2024-03-01T10:00:00"'),
-        ("TIMESTAMP(3)", '"2024-03-01 10:00:00+02:00"'),
+        ("TIMESTAMP(3)", '"2024-03-01_10:00:00"'),
         ("TIMESTAMP_LTZ(3)", '"2024-03-01 10:00:00"'),
         ("DECIMAL(5, 2)", '"cheap"'),
         ("BYTES", "1234"),

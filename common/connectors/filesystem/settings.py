@@ -11,7 +11,7 @@ import polars as pl
 from tailrace.common import formats, options, storage
 from tailrace.common.config import Config
 from tailrace.common.connectors import CONNECTOR_NAME
-from tailrace.common.connectors.filesystem import partitions
+from tailrace.common.connectors.filesystem import packing, partitions
 from tailrace.common.errors import SqlError
 from tailrace.common.options import Option, boolean, duration_ms, integer, one_of, size_bytes
 from tailrace.common.plan.tables import TableSpec
@@ -88,6 +88,7 @@ TIME_FORMAT = Option(
 _NO_EFFECT = "Taken for Flink's sake, without effect: "
 OPTIONS: list[Option[Any]] = [
     *(CONNECTOR_NAME, PATH, FORMAT, PATH_PATTERN, DEFAULT_PARTITION, FILE_SIZE),
+    *packing.OPTIONS,
     *(WATCH_INTERVAL, PART_PREFIX, PART_SUFFIX, CLOCK_FOLDER, CLOCK_ZONE),
     *(COMMIT_POLICY, SUCCESS_FILE, COMMIT_TRIGGER, COMMIT_DELAY, COMMIT_ZONE, TIME_PATTERN, TIME_FORMAT),
     ROLLOVER := Option(
@@ -108,7 +109,7 @@ OPTIONS: list[Option[Any]] = [
 
 class FileTable:
     def __init__(self, table: TableSpec, config: Config) -> None:
-        self.options = table.options
+        self.name, self.options = table.name, table.options
         self.config = {**config, **{key: value for key, value in table.settings if key.startswith("s3.")}}
         format_name = FORMAT.require(self.options)
         options.check(
@@ -127,6 +128,8 @@ class FileTable:
         self.codec = formats.format_named(format_name).codec(
             fields, formats.own_options(format_name, self.options), config
         )
+        self.packing = packing.Packing.of(self.options, self.codec)
+        self.part_suffix = self.packing.suffix_after(PART_SUFFIX.read(self.options))
 
     def folders_of(self, values: Sequence[pl.Series]) -> list[str]:
         return partitions.folders_of(self.partition_fields, values, DEFAULT_PARTITION.read(self.options))

@@ -8,7 +8,8 @@ from dataclasses import dataclass
 from typing import Any
 
 from tailrace.common.errors import SqlError
-from tailrace.common.options import Option, boolean
+from tailrace.common.formats._spelling import DATE_ORDER, DECIMAL_SEPARATOR, THOUSANDS_SEPARATOR, Spelling
+from tailrace.common.options import Option, boolean, integer, one_of
 
 NO_BYTE = -1
 
@@ -27,7 +28,12 @@ def _separator(text: str) -> str:
     return text
 
 
-DELIMITER = Option("field-delimiter", _character, ord(","), "The character between fields.")
+DELIMITER = Option(
+    "field-delimiter",
+    _character,
+    ord(","),
+    "The character between fields. If it is not set, a header may show another.",
+)
 QUOTE = Option("quote-character", _character, ord('"'), "The character around a field that holds special ones.")
 NO_QUOTES = Option("disable-quote-character", boolean, False, "Treat quotes as ordinary characters.")
 ESCAPE = Option("escape-character", _character, NO_BYTE, "A character that makes the next one ordinary.")
@@ -38,6 +44,27 @@ ELEMENT_DELIMITER = Option(
 )
 NULL_LITERAL: Option[str | None] = Option("null-literal", str, None, "The text that stands for NULL.")
 SCIENTIFIC = Option("write-bigdecimal-in-scientific-notation", boolean, True, "Write the DECIMAL 1000 as 1E+3.")
+HEADER = Option(
+    "header",
+    one_of("auto", "true", "false", "ignore"),
+    "auto",
+    "Whether files have a header, which names the columns: 'auto' if a line has all their names. 'ignore' passes over "
+    "one and goes by position. 'true' and 'ignore' also write one.",
+)
+SKIP_LINES: Option[int | None] = Option(
+    "skip-lines", integer(0, 1000), None, "How many lines of title each file has. By default, all above a header."
+)
+MISSING_COLUMNS = Option("allow-missing-columns", boolean, False, "Read a column that the header lacks as NULL.")
+PADDED: Option[bool | None] = Option(
+    "ignore-leading-spaces", boolean, None, "Drop the spaces before each field. By default, if the header has them."
+)
+EMPTY_ROWS = Option(
+    "empty-rows",
+    one_of("auto", "keep", "skip"),
+    "auto",
+    "What becomes of a line of nothing but separators. 'auto' skips it in a file with a header.",
+)
+IGNORE = f"set 'csv.{IGNORE_ERRORS.name}' = 'true'"
 OPTIONS: list[Option[Any]] = [
     DELIMITER,
     QUOTE,
@@ -48,6 +75,7 @@ OPTIONS: list[Option[Any]] = [
     ELEMENT_DELIMITER,
     NULL_LITERAL,
     SCIENTIFIC,
+    *(HEADER, SKIP_LINES, MISSING_COLUMNS, PADDED, EMPTY_ROWS, DATE_ORDER, DECIMAL_SEPARATOR, THOUSANDS_SEPARATOR),
 ]
 
 
@@ -61,6 +89,13 @@ class Dialect:
     element_delimiter: str
     null_literal: str | None
     scientific: bool
+    delimiter_is_set: bool
+    header: str
+    skip_lines: int | None
+    missing_columns: bool
+    padded: bool | None
+    empty_rows: str
+    spelling: Spelling
 
     @staticmethod
     def of(options: Mapping[str, str]) -> Dialect:
@@ -79,4 +114,11 @@ class Dialect:
             ELEMENT_DELIMITER.read(options),
             NULL_LITERAL.read(options),
             SCIENTIFIC.read(options),
+            DELIMITER.name in options,
+            HEADER.read(options),
+            SKIP_LINES.read(options),
+            MISSING_COLUMNS.read(options),
+            PADDED.read(options) and delimiter != ord(" "),
+            EMPTY_ROWS.read(options),
+            Spelling.of(options),
         )

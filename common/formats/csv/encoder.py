@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Sequence
+from dataclasses import replace
 
 import polars as pl
 
@@ -12,6 +13,7 @@ from tailrace.common.batch import Batch
 from tailrace.common.datatypes import DataType, Kind
 from tailrace.common.errors import DataError
 from tailrace.common.formats import Encoder
+from tailrace.common.formats._spelling import FRACTIONS
 from tailrace.common.formats._written_text import short_decimals, written_text
 from tailrace.common.formats.csv.dialect import NO_BYTE, NO_QUOTES, Dialect
 from tailrace.common.plan.node import Field
@@ -25,17 +27,32 @@ class CsvEncoder(Encoder):
         self._dialect = dialect
         self._line_end = line_end
         self._null = dialect.null_literal or ""
+        if line_end and dialect.header in ("true", "ignore"):
+            names = CsvEncoder(
+                [Field(field.name, t.STRING) for field in fields], replace(dialect, header="false"), "\n"
+            )
+            self.header = names.encode(Batch([pl.Series([field.name]) for field in fields], 1)).item()
 
     def encode(self, batch: Batch) -> pl.Series:
         parts: list[pl.Expr] = []
         texts = [self._text(column, field.type) for column, field in zip(batch.columns, self._fields, strict=True)]
         for index, (text, field) in enumerate(zip(texts, self._fields, strict=True)):
             value = pl.col(f"c{index}")
-            pieces = [value] if field.type.kind in t.NUMBERS | {Kind.BOOLEAN} else self._quoted(value, text, field)
+            pieces = [value] if self._is_bare(field.type) else self._quoted(value, text, field)
             if text.null_count():
                 pieces = [pl.concat_str(pieces).fill_null(self._null)]
             parts += [*pieces, pl.lit(chr(self._dialect.delimiter) if index + 1 < len(texts) else self._line_end)]
-        return arrays.frame_of(texts).select(pl.concat_str(parts)).to_series()
+        records = arrays.frame_of(texts).select(pl.concat_str(parts)).to_series()
+        if self.header and self._dialect.quote != NO_BYTE:  # Below a header, a line of only separators is no row.
+            empty = chr(self._dialect.delimiter) * (len(texts) - 1) + self._line_end
+            return records.replace(empty, 2 * chr(self._dialect.quote) + empty)
+        return records
+
+    def _is_bare(self, source: DataType) -> bool:
+        """Whether its values never need quotes."""
+        if source.kind in FRACTIONS:
+            return self._dialect.spelling.point != chr(self._dialect.delimiter)
+        return source.kind in t.INTEGERS | {Kind.BOOLEAN}
 
     def _text(self, column: pl.Series, source: DataType) -> pl.Series:
         separator = self._dialect.element_delimiter
@@ -48,7 +65,9 @@ class CsvEncoder(Encoder):
             joined = pl.concat_str(pl.all().fill_null(self._null), separator=separator)
             return fields.select(pl.when(column.is_not_null()).then(joined)).to_series()
         text = written_text(column, source)
-        return short_decimals(text, self._dialect.scientific) if source.kind is Kind.DECIMAL else text
+        text = short_decimals(text, self._dialect.scientific) if source.kind is Kind.DECIMAL else text
+        point = self._dialect.spelling.point
+        return text.str.replace(".", point, literal=True) if point != "." and source.kind in FRACTIONS else text
 
     def _quoted(self, value: pl.Expr, text: pl.Series, field: Field) -> list[pl.Expr]:
         """Flink's writer quotes every long text, and every text with a character that sorts before the special ones

@@ -28,8 +28,10 @@ def tokenize(
     quote: int,
     escape: int,
     comments: bool,
+    padded: bool,
     places: Ints,
     spans: MutableInts,
+    bounds: MutableInts,
     widths: MutableInts,
     lines: MutableInts,
 ) -> tuple[int, int, int]:
@@ -39,7 +41,7 @@ def tokenize(
 
     Field c of record r is `data[spans[i]:spans[i + 1]]`, where i = places[c] + 2 * r, unless `places[c]` is -1. Its
     quotes and escapes are removed in place. `widths` gets each record's number of fields, which is 0 for a blank line,
-    and `lines` the line that it starts on.
+    `lines` the line that it starts on, and `bounds` its own span. With `padded`, the spaces before a field are dropped.
     """
     record = taken = line = lines_taken = at = turn = listed = size = piece = 0
     stops = np.empty(_LISTED + 2 * LANES, np.int64)
@@ -55,6 +57,8 @@ def tokenize(
         skipped = comments and data[at] == _HASH
         width, fault, raw_fields = 0, 0, False
         while True:
+            while padded and data[np.uint64(at)] == _SPACE:
+                at += 1
             start = at
             if skipped or data[np.uint64(at)] == quote:
                 end, at, breaks, raw, problem = _scan_quoted(data, at, size, delimiter, quote, escape, skipped)
@@ -82,7 +86,7 @@ def tokenize(
 
         if not last and at + (data[at] == _CR) >= size:
             break
-        blank = at == taken
+        blank, bounds[np.uint64(2 * record)], bounds[np.uint64(2 * record + 1)] = at == taken, taken, at
         if data[at] == _CR and data[at + 1] == _LF:
             at += 1
         if raw_fields:
@@ -146,7 +150,7 @@ def _scan_quoted(
             raw, at = True, at + 1
         elif data[at] == quote:
             break
-        breaks += data[at] == _LF
+        breaks += data[at] == _LF or (data[at] == _CR and data[at + 1] != _LF)
     end, after = at, _next_stop(data, at + 1, delimiter, -1)
     for between in range(end + 1, after):
         if data[between] != _SPACE:

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from collections import Counter
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 
 import numpy as np
 import polars as pl
@@ -13,12 +13,13 @@ from tailrace.common import datatypes as t
 from tailrace.common.arrays import Flags, Ints
 from tailrace.common.datatypes import DataType, Kind
 from tailrace.common.formats import BadRecord, _fields
-from tailrace.common.formats._text_values import EXAMPLES, parse_values
-from tailrace.common.formats.json.settings import FAIL_ON_MISSING, IGNORE_ERRORS, TIMESTAMPS, Settings
+from tailrace.common.formats._spelling import Spelling, advice
+from tailrace.common.formats._text_values import parse_values
+from tailrace.common.formats.json.settings import FAIL_ON_MISSING, IGNORE_ERRORS, Settings
 from tailrace.common.functions._lists import Elements, to_maps
 from tailrace.common.json_text import documents
 from tailrace.common.json_text.fragments import Fragments
-from tailrace.common.json_text.tokens import ARRAY, ESCAPED, FALSE, MINUS, MISSING, NUMBER, OBJECT, PLUS, STRING, TRUE
+from tailrace.common.json_text.tokens import ARRAY, FALSE, MISSING, NUMBER, OBJECT, STRING, TRUE
 from tailrace.common.plan.node import Field
 
 _RECORDS_SAMPLED = 100
@@ -27,10 +28,16 @@ _RECORDS_SAMPLED = 100
 class ColumnReader:
     """`lines` always holds the line of each value, and a nested field is named by its path."""
 
-    def __init__(self, settings: Settings, counters: Counter[str]) -> None:
+    def __init__(self, settings: Settings, counters: Counter[str], remark: Callable[[str], None]) -> None:
         self._settings = settings
         self._counters = counters
+        self._remark = remark
+        self._spelling = Spelling.of(settings.options)
         self._sampled: set[str] = set()
+
+    def begin(self) -> None:
+        """The next records are the first of a file."""
+        self._sampled = set()
 
     def fields(
         self, objects: Fragments, members: Sequence[Fragments], fields: Sequence[Field], lines: Ints, path: str = ""
@@ -43,7 +50,7 @@ class ColumnReader:
                     raise BadRecord(int(lines[missing.argmax()]), f"The field `{path}{field.name}` is missing.", fix)
         if path not in self._sampled and (rows := np.flatnonzero(objects.kinds == OBJECT)[:_RECORDS_SAMPLED]).size:
             self._sampled.add(path)
-            absent = [field.name for field, member in zip(fields, members, strict=True) if not member.kinds.any()]
+            absent = [field.name for field, member in zip(fields, members, strict=True) if not member.kinds[rows].any()]
             if absent:
                 declared = [field.name for field in (fields if path else self._settings.fields)]
                 self._check_letter_case(objects.take(rows), absent, declared, lines[rows], path)
@@ -58,7 +65,10 @@ class ColumnReader:
         """Keys match by case. In Flink, a slip in a column's name silently gives NULLs."""
         by_lower_case = {name.lower(): name for name in absent}
         keys, _, counts = objects.checked().entries()
-        for key, line in zip(keys.texts(), lines.repeat(counts).tolist(), strict=True):
+        spellings = keys.texts()
+        if not path and len(spellings) and not spellings.is_in(declared).any():
+            self._remark("The first records of a file have none of the columns, and so give rows of NULLs.")
+        for key, line in zip(spellings, lines.repeat(counts).tolist(), strict=True):
             if key not in declared and (name := by_lower_case.pop(key.lower(), None)):
                 if not self._settings.ignore_errors:
                     cause = f"The first records have no field `{path}{name}`, but they have `{path}{key}`."
@@ -77,10 +87,8 @@ class ColumnReader:
             column = self._booleans(values, field)
         elif kind is Kind.VARIANT:
             column = _variants(values)
-        elif kind in t.TIMESTAMPS:
-            column = _scalars(values.only(self._spelt_as_timestamps(values, field.type)), field.type)
         else:
-            column = _scalars(values, field.type)
+            column = _scalars(_zoned(values) if kind is Kind.TIMESTAMP_LTZ else values, field.type, self._spelling)
         if column.null_count() and (bad := values.present & ~arrays.validity(column)).any():
             if kind is Kind.DECIMAL:  # As in Flink, a number that is too large is no error.
                 too_large = arrays.validity(values.only(bad).texts().cast(pl.Float64, strict=False))
@@ -115,26 +123,17 @@ class ColumnReader:
                 self._counters[f"values of `{field.name}` that are neither true nor false, read as FALSE"] += unclear
         return arrays.from_numbers(truths.view(np.int8), pl.Boolean(), values.present)
 
-    def _spelt_as_timestamps(self, values: Fragments, target: DataType) -> Flags:
-        """Whether each has the separator of the table's standard, and a zone just if its type has."""
-        data, starts, ends = values.data, values.spans[::2], values.spans[1::2]
-        sign = data[ends - 6]
-        zoned = (data[ends - 1] == ord("Z")) | (((sign == PLUS) | (sign == MINUS)) & (ends - starts > 21))
-        separated = data[starts + 10] == ord(self._settings.before_time)
-        spelt: Flags = (separated & (zoned == (target.kind is Kind.TIMESTAMP_LTZ))) | (values.kinds == ESCAPED)
-        return spelt
-
     def _reject(self, bad: Flags, values: Fragments, field: Field, lines: Ints) -> None:
         if not bad.any():
             return
         if self._settings.ignore_errors:
             self._counters["bad fields read as NULL"] += int(bad.sum())
             return
-        row, kind = int(bad.argmax()), field.type.kind
-        fix = f"Write it as {EXAMPLES[kind]}" if kind in EXAMPLES else "Correct the value or the type"
-        if kind in t.TIMESTAMPS:
-            example = EXAMPLES[kind].replace(" ", self._settings.before_time)
-            fix = f"Write it as {example}, or change the type or {self._settings.spelt(TIMESTAMPS)}"
+        row = int(bad.argmax())
+        text = values.take(np.array([row])).texts().item()
+        fix = advice(text, field.type, self._settings.format)
+        if field.type.kind is Kind.TIMESTAMP_LTZ and parse_values(pl.Series([text]), field.type).null_count() == 0:
+            fix = "It names no zone: add Z or an offset, or declare it as TIMESTAMP"
         raise BadRecord(
             int(lines[row]),
             f"The column `{field.name}` has {values.source(row)}, which is not a valid {field.type.bare()}.",
@@ -142,7 +141,14 @@ class ColumnReader:
         )
 
 
-def _scalars(values: Fragments, target: DataType) -> pl.Series:
+def _zoned(values: Fragments) -> Fragments:
+    """Those that end in a zone. Without one, a time could be any of many instants."""
+    if (values.data[values.spans[1::2] - 1] == ord("Z"))[values.present].all():
+        return values
+    return values.only(arrays.truths(values.texts().str.contains(r":.*([Zz]|UTC|[+-][0-9:]+)\s*$")))
+
+
+def _scalars(values: Fragments, target: DataType, spelling: Spelling) -> pl.Series:
     """NULL where a value is not of the type. A number may be in quotes."""
     if (plain := _fields.plain_values(values.data, values.spans, values.present, target)) is not None:
         return plain
@@ -151,7 +157,7 @@ def _scalars(values: Fragments, target: DataType) -> pl.Series:
     texts = values.texts()
     if target.kind in t.FLOATS and (values.kinds <= NUMBER).all():
         return texts.cast(physical.dtype(target), strict=False)
-    column = parse_values(texts, target)
+    column = parse_values(spelling.usual(texts, target), target)
     if target.kind in t.INTERVALS | {Kind.INT, Kind.BIGINT}:
         fractions = (values.kinds == NUMBER) & ~arrays.validity(column)
         if fractions.any():

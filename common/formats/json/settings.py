@@ -9,6 +9,7 @@ from typing import Any
 from tailrace.common import datatypes as t
 from tailrace.common.datatypes import DataType, Kind
 from tailrace.common.errors import SqlError
+from tailrace.common.formats._spelling import DATE_ORDER
 from tailrace.common.options import Option, boolean, one_of
 from tailrace.common.plan.node import Field
 
@@ -18,7 +19,7 @@ TIMESTAMPS = Option(
     "timestamp-format.standard",
     one_of("SQL", "ISO-8601"),
     "SQL",
-    "Whether a space or a T stands between the date and the time.",
+    "Whether a space or a T is written between the date and the time. Both are read.",
 )
 NULL_KEY_MODE = Option(
     "map-null-key.mode", one_of("FAIL", "DROP", "LITERAL"), "FAIL", "What writing a map's NULL key does."
@@ -29,7 +30,23 @@ PLAIN_DECIMALS = Option(
 )
 OMIT_NULLS = Option("encode.ignore-null-fields", boolean, False, "Leave out the fields that are NULL.")
 
-SHARED_OPTIONS: list[Option[Any]] = [IGNORE_ERRORS, TIMESTAMPS, NULL_KEY_MODE, NULL_KEY, PLAIN_DECIMALS, OMIT_NULLS]
+LAYOUT = Option(
+    "layout",
+    one_of("auto", "lines", "document"),
+    "auto",
+    "Whether each line is a record, or records and arrays of them may take any lines. 'auto' goes by a file's start.",
+)
+
+SHARED_OPTIONS: list[Option[Any]] = [
+    LAYOUT,
+    DATE_ORDER,
+    IGNORE_ERRORS,
+    TIMESTAMPS,
+    NULL_KEY_MODE,
+    NULL_KEY,
+    PLAIN_DECIMALS,
+    OMIT_NULLS,
+]
 
 
 @dataclass(frozen=True)

@@ -6,7 +6,6 @@ from dataclasses import dataclass, field
 from typing import Self
 
 from tailrace.common import datatypes as t
-from tailrace.common.errors import SqlError
 from tailrace.common.plan.node import Field
 from tailrace.common.streaming.columns import type_info_of
 from tailrace.datastream.connectors.file_system import StreamFormat
@@ -69,11 +68,13 @@ class CsvSchema:
         return self._set("allow-comments", str(allow))
 
     def set_use_header(self, use: bool = True) -> Self:
-        if use:
-            raise SqlError(
-                "CSV files with a header are not supported.", "Read them as lines, and filter the header out."
-            )
-        return self
+        """As in Flink, the header's names do not count. Without this call, a line that has all names is a header."""
+        strict = self._options.get("csv.header") == "true"
+        return self if use and strict else self._set("header", "ignore" if use else "false")
+
+    def set_strict_headers(self, strict: bool = True) -> Self:
+        """Files have a header with the names of all columns, in any order."""
+        return self._set("header", "true") if strict else self
 
     def as_format(self) -> StreamFormat:
         row = t.row((column.name for column in self._columns), (column.type for column in self._columns))
