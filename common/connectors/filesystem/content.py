@@ -21,7 +21,7 @@ _CHUNK_BYTES = 256 << 10
 _MOST_PARKED_BYTES = 256 << 20
 
 # What a charset cannot read becomes a byte that UTF-8 lacks, so that the format's own check names its line.
-codecs.register_error("tailrace-mark", lambda error: ("\udcff", error.end))  # type: ignore[attr-defined]
+codecs.register_error("tailrace-mark", lambda error: ("\udcff", error.end))
 
 
 class Content:
