@@ -79,8 +79,11 @@ class LocalPath(Location):
     def write_new(self, content: bytes | memoryview) -> None:
         draft = self._path.with_name(f".{uuid.uuid4().hex}")
         try:
-            draft.write_bytes(content)
-            _sync([draft])
+            with draft.open("wb") as file:
+                file.write(content)
+                file.flush()
+                os.fsync(file.fileno())
+                _uncache(file.fileno(), 0, 0)  # It is rarely read, and taking fresh pages costs more than writing.
             os.link(draft, self)
         finally:
             draft.unlink(missing_ok=True)
@@ -148,9 +151,8 @@ class _HiddenFile(Draft):
         # Without O_CREAT: a file that someone has removed must fail the job, not start again with half its rows.
         with open(os.open(self._hidden, os.O_WRONLY | os.O_APPEND), "wb") as file:
             written = file.write(data)
-            if written >= _WORTH_FLUSHING_BYTES and sys.platform == "linux":
-                # The disk starts on it now, which leaves less for the commit to wait for.
-                os.posix_fadvise(file.fileno(), self.size, written, os.POSIX_FADV_DONTNEED)
+            if written >= _WORTH_FLUSHING_BYTES:
+                _uncache(file.fileno(), self.size, written)  # That leaves less for the commit to wait for.
         self.size += written
 
     def discard(self) -> None:
@@ -194,6 +196,12 @@ class _HiddenFiles(Drafts):
 
 def map_file(descriptor: int) -> memoryview:
     return memoryview(mmap.mmap(descriptor, 0, access=mmap.ACCESS_READ) if os.fstat(descriptor).st_size else b"")
+
+
+def _uncache(descriptor: int, start: int, size: int) -> None:
+    """Have the disk start on these bytes now, and free the pages that it has written."""
+    if sys.platform == "linux":
+        os.posix_fadvise(descriptor, start, size, os.POSIX_FADV_DONTNEED)
 
 
 def _hidden(path: Location) -> Path:

@@ -116,12 +116,9 @@ class FileWriter(Writer):
                 if part:
                     part.file.finish()
                 part = self._open[folder] = self._new_part(folder, now_ms)
-            count = max(part.file.fitting(rows, self._largest - part.draft.size) or len(rows), 1)
+            count = min(part.file.fitting(rows, self._largest - part.draft.size) or len(rows), len(rows))
             part.file.add(rows[0:count])
-            part.written_ms = now_ms
-            if count >= len(rows):
-                break
-            rows = rows[count : len(rows)]
+            part.written_ms, rows = now_ms, rows[count : len(rows)]
 
     def _is_done(self, part: _Part, now_ms: int) -> bool:
         return (
@@ -138,15 +135,17 @@ class FileWriter(Writer):
         return _Part(draft, self._encoder.begin(draft.append), now_ms, now_ms)
 
     def _limit_memory(self) -> None:
-        """All files are flushed at once, since the slices of a batch keep the whole of it in memory."""
-        if self._held_bytes() > _MOST_HELD_BYTES:
-            for part in self._open.values():
-                part.file.flush()
-            if self._held_bytes() > _MOST_HELD_BYTES // 2:
-                self._finish_all()
+        """All files are flushed at once, since the slices of a batch keep the whole of it in memory.
 
-    def _held_bytes(self) -> int:
-        return sum(part.file.held for part in self._open.values())
+        A file needs some memory even then, so only so many can stay open.
+        """
+        if sum(part.file.held for part in self._open.values()) > _MOST_HELD_BYTES:
+            held = 0
+            for folder, part in list(self._open.items()):
+                part.file.flush()
+                held += part.file.held
+                if held > _MOST_HELD_BYTES // 4:
+                    self._open.pop(folder).file.finish()
 
     def _finish_all(self) -> None:
         while self._open:

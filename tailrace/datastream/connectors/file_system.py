@@ -7,6 +7,7 @@ from dataclasses import dataclass, field, replace
 from typing import Self
 
 from tailrace.common import datatypes as t
+from tailrace.common import storage
 from tailrace.common.connectors import sink_of, source_of
 from tailrace.common.connectors.filesystem import settings
 from tailrace.common.errors import SqlError
@@ -58,6 +59,8 @@ class FileSource(Source):
             raise SqlError("A FileSource needs at least one path.")
         return FileSource(stream_format, list(map(os.fspath, paths)))
 
+    for_bulk_file_format = for_record_stream_format
+
     def process_static_file_set(self) -> Self:
         self._options = {}
         return self
@@ -75,14 +78,16 @@ class FileSource(Source):
 
     def _stream(self, env: StreamExecutionEnvironment, path: str) -> DataStream:
         table = self._format.table("FileSource", path, self._options)
-        bounded = source_of(table, env._program.session.binder().config).bounded
+        config = env._program.session.binder().config
+        bounded = source_of(table, config).bounded
         columns = tuple(Column(index, column.type) for index, column in enumerate(table.columns))
         scan = Node(Scan(table, tuple(range(len(columns))), columns, None, "append", bounded), (), table.columns)
-        one_file = len(self._paths) == 1 and os.path.isfile(settings.PATH.read(table.options))
+        one_file = len(self._paths) == 1 and storage.at(settings.PATH.read(table.options), config).is_file()
         return stream_of(env, scan, self._format.type_info, "FileSource", unordered=bounded and not one_file)
 
 
 FileSourceBuilder = FileSource
+BulkFormat = StreamFormat
 
 
 @dataclass(frozen=True)
