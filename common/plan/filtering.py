@@ -14,6 +14,7 @@ from tailrace.common.expressions import Call, Expr, columns_in, conjunction, con
 from tailrace.common.plan.aggregation import GroupAggregate, WindowAggregate
 from tailrace.common.plan.join_ops import LEFT, RIGHT, BaseJoin, JoinKind, TemporalJoin, pads
 from tailrace.common.plan.joins import over_side, planned, side_of
+from tailrace.common.plan.lookups import LookupJoin
 from tailrace.common.plan.node import Node
 from tailrace.common.plan.predicates import can_fail, factored, is_movable, rejects_nulls
 from tailrace.common.plan.rowwise import Calc, Union
@@ -35,6 +36,8 @@ def _absorbed(node: Node, terms: _Terms, shared: Set[Node] | None) -> tuple[Node
     """`node` with as many of the terms as it can take, and the others."""
     if isinstance(node.op, BaseJoin) and node not in (shared or ()):
         return _into_join(node, node.op, terms, shared)
+    if isinstance(node.op, LookupJoin) and node not in (shared or ()):
+        return _into_lookup(node, node.op, terms, shared)
     if shared is None or node in shared or not terms:
         return node, terms
     match node.op:
@@ -104,6 +107,16 @@ def _into_join(node: Node, op: BaseJoin, terms: _Terms, shared: Set[Node] | None
         fields = (replace(a, name=b.name, type=b.type) for a, b in zip(new.fields, node.fields, strict=True))
         node = dataclasses.replace(new, fields=tuple(fields))
     return node, [originals[term] for term in rest]
+
+
+def _into_lookup(node: Node, op: LookupJoin, terms: _Terms, shared: Set[Node] | None) -> tuple[Node, _Terms]:
+    """Rows that are dropped first need not be looked up, and WHERE may hold the keys."""
+    (source,), width = node.inputs, len(node.inputs[0].fields)
+    originals = {renumber(term, op.outputs.__getitem__): term for term in factored(conjunction(terms))}
+    early, rest = _split(list(originals), lambda term: side_of(term, width) == LEFT and not can_fail(term))
+    moved, rest = _split(rest, lambda _: not op.pads)
+    inputs = (filtered(source, conjunction(early), shared) if early else source,)
+    return dataclasses.replace(node, op=op.with_terms(moved, width), inputs=inputs), [originals[term] for term in rest]
 
 
 def _tightened(kind: JoinKind, terms: _Terms, columns: tuple[range, range]) -> JoinKind:

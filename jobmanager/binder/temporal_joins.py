@@ -8,8 +8,9 @@ from tailrace.common.expressions import Column, Expr, columns_in
 from tailrace.common.plan.join_ops import JoinKind, TemporalJoin
 from tailrace.common.plan.joins import planned
 from tailrace.common.plan.node import Node, Time, Traits, inputs_first
-from tailrace.common.plan.rowwise import Calc
+from tailrace.common.plan.rowwise import Calc, field_of
 from tailrace.common.plan.tables import Collect, Scan
+from tailrace.jobmanager.binder.lookup_joins import lookup_join
 from tailrace.jobmanager.binder.scope import Binder, Scope, binds_relation
 from tailrace.jobmanager.binder.windows import time_attribute
 from tailrace.jobmanager.planner import optimise
@@ -29,12 +30,9 @@ def temporal_join(left: Scope, right: Node, kind: JoinKind, condition: Expr, as_
     name = table.children[0].texts[-1]
     if kind not in ("inner", "left"):
         raise as_of.error(f"A temporal join cannot be a {kind.upper()} JOIN.", "Use JOIN or LEFT JOIN.")
+    if field_of(left.bind(moment), "", left.node.fields).time is Time.PROCTIME:
+        return lookup_join(left, right, kind == "left", condition, table, at)
     time = time_attribute(left, moment, "FOR SYSTEM_TIME AS OF").index
-    if left.node.fields[time].time is Time.PROCTIME:
-        raise moment.error(
-            "A lookup join, FOR SYSTEM_TIME AS OF a processing time, is not supported.",
-            "Use an event-time attribute, or a regular join.",
-        )
     key = _primary_key(right, name, table)
     since = next((index for index, field in enumerate(right.fields) if field.time is Time.ROWTIME), None)
     if since is None:

@@ -9,6 +9,7 @@ from dataclasses import replace
 from tailrace.common.expressions import columns_in
 from tailrace.common.functions.registry import is_deterministic
 from tailrace.common.plan.keyed_changes import DeleteUpdateBefore, DropUpdateBefore, UpsertMaterialize
+from tailrace.common.plan.lookups import LookupJoin
 from tailrace.common.plan.node import Node, Op, Traits, inputs_first
 from tailrace.common.plan.rowwise import Calc
 from tailrace.common.plan.tables import Write
@@ -49,7 +50,7 @@ def _guard(write: Write, rows: Node, traits: Mapping[Node, Traits], shared: Set[
             return DeleteUpdateBefore(key)
         (origin,) = origin.inputs
         others_want_before |= origin in shared
-    if len(origin.inputs) > 1:  # The +U of a join may find no partner.
+    if len(origin.inputs) > 1 or isinstance(origin.op, LookupJoin):  # The +U of a join may find no partner.
         return DeleteUpdateBefore(key) if others_want_before else None
     # A source sends its -U rows unasked.
     return DropUpdateBefore(key) if others_want_before or not origin.inputs else None

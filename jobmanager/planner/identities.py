@@ -24,7 +24,7 @@ from tailrace.common.plan.node import Narrowed, Node
 from tailrace.common.plan.over import Over
 from tailrace.common.plan.rowwise import Calc
 from tailrace.common.plan.streams import StreamOp
-from tailrace.common.plan.tables import Scan, Write
+from tailrace.common.plan.tables import Scan, TableSpec, Write
 from tailrace.common.user_code import Code
 
 _LONGEST_DESCRIPTION = 200
@@ -113,6 +113,8 @@ def _plain(value: Any) -> Any:
         return [_plain(each) for each in value]
     if not isinstance(value, msgspec.Struct):
         return value
+    if isinstance(value, TableSpec):  # Its options may change, and hold passwords.
+        return value.name
     if isinstance(value, Code):  # A lambda is named after its file and line, and may be moved.
         value = Code(re.sub(r" \(.*:\d+\)$", "", value.name), b"")
     names = value.__struct_fields__

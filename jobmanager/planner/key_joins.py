@@ -1,4 +1,4 @@
-"""Tell each regular join by which columns it can find a row of an updating input."""
+"""Tell each regular join and lookup join by which columns it can find a row of an updating input."""
 
 from __future__ import annotations
 
@@ -9,6 +9,7 @@ from msgspec.structs import replace
 
 from tailrace.common.expressions import columns_in
 from tailrace.common.plan.join_ops import LEFT, RIGHT, Join, RowKey
+from tailrace.common.plan.lookups import LookupJoin
 from tailrace.common.plan.node import Node, Traits, inputs_first
 from tailrace.jobmanager.planner.changelog import derive_traits
 
@@ -21,6 +22,8 @@ def key_joins(roots: Sequence[Node]) -> list[Node]:
     for node in nodes:
         if isinstance(op := node.op, Join):
             op = replace(op, row_keys=(_row_key(node, op, LEFT, traits), _row_key(node, op, RIGHT, traits)))
+        elif isinstance(op, LookupJoin):
+            op = op.remembering(traits[node.inputs[0]], len(node.inputs[0].fields))
         rebuilt[node] = dataclasses.replace(node, op=op, inputs=tuple(rebuilt[each] for each in node.inputs))
     return [rebuilt[root] for root in roots]
 

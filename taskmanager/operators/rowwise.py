@@ -22,7 +22,7 @@ class Calculate(Operator):
     def __init__(self, op: Calc, context: Context) -> None:
         names = context.vertex.inputs[0].names
         self._context = context
-        self._condition = None if op.condition == TRUE else Program([_test(op.condition)], names, context.config)
+        self._condition = None if op.condition == TRUE else Program([filter_test(op.condition)], names, context.config)
         self._used = Kept(columns_in(*op.outputs))
         used_names = [names[index] for index in self._used.columns]
         self._outputs = Program([self._used.expr(output) for output in op.outputs], used_names, context.config)
@@ -35,7 +35,7 @@ class Calculate(Operator):
             yield rows.with_columns(self._outputs(rows, self._context.watermark))
 
 
-def _test(condition: Expr) -> Expr:
+def filter_test(condition: Expr) -> Expr:
     """AND goes on after a NULL, but a row that a filter has dropped must not reach a later term that can fail."""
     terms = conjuncts(condition)
     if not any(map(can_fail, terms[1:])):

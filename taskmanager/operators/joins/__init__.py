@@ -5,6 +5,6 @@ lists of the other as row numbers; only the columns that the condition reads are
 once, for the pairs that are emitted.
 """
 
-from tailrace.taskmanager.operators.joins import interval, regular, temporal, window
+from tailrace.taskmanager.operators.joins import interval, lookup, regular, temporal, window
 
-__all__ = ["interval", "regular", "temporal", "window"]
+__all__ = ["interval", "lookup", "regular", "temporal", "window"]
