@@ -14,11 +14,13 @@ from tailrace.common.streaming.records import Records
 from tailrace.common.streaming.singles import each_single, to_shortest
 from tailrace.common.typeinfo import ANY, TypeInformation
 from tailrace.common.user_code import name_of
+from tailrace.datastream.connectors.base import Sink
 from tailrace.datastream.results import CloseableIterator
 from tailrace.datastream.settings import DataStreamSink, StepSettings
 from tailrace.datastream.steps import Outlet, Step
 
 if TYPE_CHECKING:
+    from tailrace.datastream.stream import DataStream
     from tailrace.datastream.stream_execution_environment import StreamExecutionEnvironment
 
 MaybeType: TypeAlias = TypeInformation | None
@@ -48,7 +50,9 @@ class StreamBase(StepSettings):
         """Print each record where the program runs, after its subtask's number if there are several."""
         return self._end(ops.StreamPrint, "Print", None, self._declared, label=sink_identifier or "")
 
-    def add_sink(self, sink_func: SinkFunction | Callable[[Any], object]) -> DataStreamSink:
+    def add_sink(self, sink_func: SinkFunction | Sink | Callable[[Any], object]) -> DataStreamSink:
+        if isinstance(sink_func, Sink):  # JdbcSink is a SinkFunction in PyFlink.
+            return sink_func.consume(cast("DataStream", self))
         f.method_of(sink_func, "invoke")
         return self._end(ops.StreamSink, f"Sink {name_of(sink_func)}", sink_func)
 

@@ -13,7 +13,10 @@ from tailrace.common.connectors import Parcel, Subtask, sink_of, source_of
 from tailrace.common.errors import DataError
 from tailrace.common.plan.node import inputs_first
 from tailrace.common.row import Row, RowKind
+from tailrace.common.typeinfo import Types
 from tailrace.common.values import to_rows
+from tailrace.datastream import StreamExecutionEnvironment
+from tailrace.datastream.connectors.jdbc import JdbcConnectionOptions, JdbcExecutionOptions, JdbcSink
 from tailrace.jobmanager.sql import parse_statement
 from tests.support.commands import eventually
 from tests.support.planning import PlanningSession
@@ -251,3 +254,17 @@ class EveryDatabase:
         database.run("CREATE TABLE t (n int)")
         with pytest.raises(DataError, match="ON CONFLICT"):
             publish(database, "n INT, PRIMARY KEY (n) NOT ENFORCED", (1, []))
+
+    def test_a_stream_runs_a_statement_for_each_row(self, database):
+        database.run('CREATE TABLE t (id int PRIMARY KEY, "why?" text, seen int, at timestamp)')
+        statement = """INSERT INTO t AS t (id, "why?", seen, at) VALUES (?, ? || '?', 1, ?) -- Really?
+            ON CONFLICT (id) DO UPDATE SET seen = t.seen + 1"""
+        row_type = Types.ROW([Types.INT(), Types.STRING(), Types.SQL_TIMESTAMP()])
+        moment = dt.datetime(2025, 1, 1, 1, 2, 3, 4)
+        connection = JdbcConnectionOptions.JdbcConnectionOptionsBuilder().with_url(database.url_with_login).build()
+        sink = JdbcSink.sink(statement, row_type, connection, JdbcExecutionOptions.builder().with_batch_size(9).build())
+        env = StreamExecutionEnvironment.get_execution_environment().set_parallelism(1)
+        env.from_collection([(1, "it's", moment), (2, None, None), (1, "x", None)], row_type).add_sink(sink)
+        env.execute()
+        stored = table(database, "id INT, `why?` STRING, seen INT, `at` TIMESTAMP(6)")
+        assert select("SELECT * FROM t", t=stored) == [(1, "it's?", 2, moment), (2, None, 1, None)]

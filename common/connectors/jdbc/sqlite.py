@@ -74,7 +74,8 @@ class Sqlite(Database):
             f"julianday(t.{name}) = julianday(k.column{at})" if each.kind in _TIMES else f"t.{name} = k.column{at}"
             for at, (name, each) in enumerate(zip(self.names(key), types, strict=True), 2)
         )
-        numbered, rows = zip(itertools.count(), *map(_stored, keys.columns, types)), []
+        numbered = zip(itertools.count(), *map(_stored, keys.columns, types))
+        rows: list[Any] = []
         while some := list(itertools.islice(numbered, _MOST_PARAMETERS // (len(key) + 1))):
             listed = ", ".join([f"({_places(len(key) + 1)})"] * len(some))
             query = f"{self._select(reads, ['k.column1'])} JOIN (VALUES {listed}) AS k ON {on}"
