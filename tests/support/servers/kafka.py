@@ -1,5 +1,7 @@
 """A real Kafka broker on loopback, which can be killed and started again with the same ports and data."""
 
+import contextlib
+import signal
 import socket
 import subprocess
 import uuid
@@ -80,6 +82,24 @@ class Kafka:
         self.stop()
         self.start()
 
+    @contextlib.contextmanager
+    def frozen(self):
+        self._process.send_signal(signal.SIGSTOP)
+        try:
+            yield
+        finally:
+            self._process.send_signal(signal.SIGCONT)
+
+    def table(self, name, columns, options):
+        """The statement that declares a table. By default it is the topic of its name, in JSON, from the start."""
+        upsert = options.get("connector") == "upsert-kafka"
+        formats = {"key.format": "json", "value.format": "json"} if upsert else {"format": "json"}
+        start = {} if upsert else {"scan.startup.mode": "earliest-offset"}
+        every = {"connector": "kafka", "topic": name, "properties.bootstrap.servers": self.address}
+        every |= formats | start | options
+        pairs = ", ".join(f"'{key}' = '{value}'" for key, value in every.items() if value is not None)
+        return f"CREATE TABLE {name} ({columns}) WITH ({pairs})"
+
     def create(self, topic, partitions=1, **config):
         self._admin.create_topics([NewTopic(topic, partitions, config=config)])[topic].result()
         eventually(lambda: len(self._partitions(topic)) == partitions)
@@ -108,9 +128,13 @@ class Kafka:
             producer.produce(topic, value, on_delivery=lambda error, _: error and errors.append(error), **fields)
         assert (producer.flush(PATIENCE_S), errors) == (0, [])
 
-    def messages(self, topic):
-        """All that is committed now, in the order of each partition."""
-        consumer, found = Consumer(self._client | {"group.id": "test", "enable.partition.eof": True}), []
+    def values(self, topic, isolation="read_committed"):
+        return [message.value() for message in self.messages(topic, isolation)]
+
+    def messages(self, topic, isolation="read_committed"):
+        """All that there is now, in the order of each partition."""
+        reading = {"isolation.level": isolation, "enable.partition.eof": True, "fetch.wait.max.ms": 10}
+        consumer, found = Consumer(self._client | {"group.id": "test"} | reading), []
         try:
             unread = set(self._partitions(topic))
             consumer.assign([TopicPartition(topic, partition, -2) for partition in unread])
