@@ -72,10 +72,13 @@ class JsonDecoder(Decoder, MessageDecoder):
 
     def rows(self, records: Fragments, lines: Ints) -> tuple[Batch, Ints]:
         """The rows that some records stand for, and their lines. Nothing but their first bytes has been checked."""
+        records, members, lines = self.plain_records(records, lines)
+        return Batch(self.reader.fields(records, members, self.fields, lines), len(lines)), lines
+
+    def plain_records(self, records: Fragments, lines: Ints) -> tuple[Fragments, list[Fragments], Ints]:
         if (records.kinds == ARRAY).any():
             records, lines = _spread_arrays(records, lines)
-        records, members, lines = self.objects(records, self.names, lines)
-        return Batch(self.reader.fields(records, members, self.fields, lines), len(lines)), lines
+        return self.objects(records, self.names, lines)
 
     def objects(self, records: Fragments, names: Sequence[str], lines: Ints) -> tuple[Fragments, list[Fragments], Ints]:
         """The records that are sound objects, their values for these keys, and their lines."""
