@@ -22,7 +22,11 @@ _MILLIS = {
 _BYTES = {"": 1, "b": 1, "bytes": 1} | {
     prefix + suffix: 1024**power for power, prefix in enumerate("kmgt", 1) for suffix in ("", "b", "ib")
 }
-_SECRET = re.compile(r"password|secret|token|credential|jaas|(api|access|private)[-_.]?key", re.IGNORECASE)
+_SECRET = re.compile(
+    r"password|secret|token|credential|jaas|(api|access|private|keystore)[-_.]?key|key\.pem|oauthbearer\.config"
+    r"|user\.info",
+    re.IGNORECASE,
+)
 _SECRET_PARAMETER = re.compile(r"([?&;][\w.-]*(?:password|secret|token)[\w.-]*=)[^&]*", re.IGNORECASE)
 _LOGIN = re.compile(r"(://[^/:@?]*:).*(?=@)", re.DOTALL)
 

@@ -1,8 +1,20 @@
+import os
 import re
+import uuid
 
+import duckdb
+import polars as pl
+import psutil
+import pyarrow as pa
 import pytest
 
+from tailrace.common import datatypes as t
+from tailrace.common.batch import Batch
+from tailrace.common.connectors import Commit, Subtask
+from tailrace.common.connectors.filesystem import FileSink, writer
 from tailrace.common.errors import JobError
+from tailrace.common.plan.node import Field
+from tailrace.common.plan.tables import TableSpec, Write
 from tests.support.commands import eventually, files_in
 
 
@@ -85,3 +97,27 @@ def test_a_path_that_is_a_file_is_named(env, tmp_path):
     with pytest.raises(JobError, match=r"taken\.csv: it is a file"):
         env.execute_sql("INSERT INTO sink VALUES (1)").wait()
     assert (tmp_path / "taken.csv").read_text() == "mine\n"
+
+
+def test_a_partition_value_too_long_for_a_name_is_refused_and_nothing_is_left(env, tmp_path):
+    sink(env, tmp_path, "n INT, s STRING", "s")
+    with pytest.raises(JobError, match=r"`s=%2F%2F.*takes 302 bytes"):
+        env.execute_sql("INSERT INTO sink VALUES (1, 'short'), (2, REPEAT('/', 100))").wait()
+    assert files_in(tmp_path) == []
+
+
+def test_many_parquet_partitions_hold_no_handles_and_little_memory(tmp_path, monkeypatch):
+    monkeypatch.setattr(writer, "_MOST_HELD_BYTES", 1 << 20)
+    monkeypatch.setattr(os, "fsync", lambda descriptor: None)
+    options = (("path", str(tmp_path)), ("format", "parquet"))
+    table = TableSpec("t", (Field("n", t.BIGINT), Field("k", t.BIGINT)), options, partition_keys=(1,))
+    files = FileSink(Write(table, "append"), {})
+    rows = files.open(Subtask(uuid.uuid4().hex, 0, 0, 0, 1, lambda: 0))
+    handles, memory = psutil.Process().num_fds(), pa.total_allocated_bytes()
+    for start in range(0, 400_000, 50_000):
+        values = pl.Series(range(start, start + 50_000))
+        rows.write(Batch([values, values % 150], len(values)))
+        assert psutil.Process().num_fds() <= handles and pa.total_allocated_bytes() - memory < 1 << 20
+    files.commit(Commit([rows.prepare(True)()], 0, True))
+    stored = f"read_parquet('{tmp_path}/*/*') WHERE n % 150 = k"
+    assert duckdb.sql(f"SELECT count(*), count(DISTINCT n) FROM {stored}").fetchall() == [(400_000, 400_000)]

@@ -17,13 +17,20 @@ _MOST_BATCHES = 4
 class Fetchers:
     """What the readers of one source share. However many they are, only a few batches are fetched or waiting."""
 
-    def __init__(self) -> None:
+    def __init__(self, in_order: bool) -> None:
         self.threads = ThreadPoolExecutor(_MOST_BATCHES, "read")
         self.free = _MOST_BATCHES
-        self.readers = 0
+        self.readers: dict[Reader, None] = {}
+        self._in_order = in_order
+
+    def must_wait(self, reader: Reader) -> bool:
+        """The changes in one file must not overtake those in an earlier one, which happens to be slower."""
+        return self._in_order and reader is not next(iter(self.readers))
 
 
 class ReadAhead(Reader):
+    has_backlog = True
+
     def __init__(self, open_reader: Callable[[Subtask], Reader], fetchers: Fetchers, subtask: Subtask) -> None:
         self._subtask, self._fetchers = subtask, fetchers
         self._counters: Counter[str] = Counter()
@@ -31,11 +38,12 @@ class ReadAhead(Reader):
         self._reader = open_reader(replace(subtask, counters=self._counters, remark=self._remarks.append))
         self._position, self._share = self._reader.position(), 0.0
         self._fetch: Future[Batch | None] | None = None
-        fetchers.readers += 1
+        fetchers.readers[self] = None
 
     @property
     def ready_at_ms(self) -> int:  # type: ignore[override]
-        return 0 if (self._fetch.done() if self._fetch else self._fetchers.free) else END_OF_TIME
+        ready = self._fetch.done() if self._fetch else self._fetchers.free and not self._fetchers.must_wait(self)
+        return 0 if ready else END_OF_TIME
 
     def position(self) -> Any:
         return self._position
@@ -58,12 +66,12 @@ class ReadAhead(Reader):
         while self._remarks:
             self._subtask.remark(self._remarks.pop(0))
         # Where readers have to take turns, the source chooses the next: the one that is furthest behind.
-        if not self.finished and self._fetchers.readers <= _MOST_BATCHES:
+        if not self.finished and len(self._fetchers.readers) <= _MOST_BATCHES:
             self._start(small=False)
         return batch
 
     def close(self) -> None:
-        self._fetchers.readers -= 1
+        self._fetchers.readers.pop(self, None)
         if self._fetch:
             self._fetch.add_done_callback(lambda _: self._reader.close())
         else:

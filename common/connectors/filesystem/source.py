@@ -47,7 +47,7 @@ class FileSource(Source):
         self.changes = self.files.codec.changes
         self.watch_interval_ms = WATCH_INTERVAL.read(self.files.options)
         self.bounded = not self.watch_interval_ms
-        self._open_files, self._fetchers = OpenFiles(), Fetchers()
+        self._open_files, self._fetchers = OpenFiles(), Fetchers(in_order=self.changes != "append")
         self._listing: Future[list[Location]] | None = None
 
     def splits(self, parallelism: int) -> list[Any]:

@@ -128,7 +128,7 @@ class FileWriter(Writer):
         )
 
     def _new_part(self, folder: str, now_ms: int) -> _Part:
-        name = f"{self._prefix}-{self._count}{settings.PART_SUFFIX.read(self._files.options)}"
+        name = f"{self._prefix}-{self._count}{self._files.part_suffix}"
         self._count += 1
         draft = self._drafts.begin(self._files.path / os.path.join(folder, name))
         self._unprepared.append((draft, now_ms))
