@@ -198,8 +198,10 @@ def send(socket: Socket, body: bytes, head: bytes | None = None) -> None:
 
     It never blocks, and raises `zmq.Again` if the connection has ended for good.
     """
-    step = int(socket.maxmsgsize) - _FRAME_OVERHEAD_BYTES
-    frames = [memoryview(body)[start : start + step] for start in range(0, len(body) or 1, step)]
+    frames: list[bytes | memoryview] = [body]
+    if len(body) > _TCP_FRAME_BYTES - _FRAME_OVERHEAD_BYTES:
+        step = int(socket.maxmsgsize) - _FRAME_OVERHEAD_BYTES
+        frames = [memoryview(body)[start : start + step] for start in range(0, len(body), step)]
     socket.send_multipart(frames if head is None else [head, *frames], zmq.NOBLOCK, copy=False)
 
 

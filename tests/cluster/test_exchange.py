@@ -18,8 +18,6 @@ EDGE = (1, 0)
 class Wire:
     """Stands in for a socket, so that a test can lose a frame."""
 
-    maxmsgsize = 1 << 20
-
     def __init__(self):
         self.frames = []
 
