@@ -13,15 +13,16 @@ _Args = ParamSpec("_Args")
 
 
 class Background(Generic[_Result]):
-    """One thread that works in order. The loop polls `bell`, a file descriptor, and then takes what has finished."""
+    """The loop polls `bell`, a file descriptor, and then takes what has finished. One thread works in order."""
 
-    def __init__(self, name: str) -> None:
+    def __init__(self, name: str, threads: int = 1) -> None:
         self.bell, self._ring = os.pipe()
-        self._thread = ThreadPoolExecutor(1, name)
-        self._work: deque[Future[_Result]] = deque()
+        self._thread = ThreadPoolExecutor(threads, name)
+        self._done: deque[Future[_Result]] = deque()
 
     def submit(self, work: Callable[_Args, _Result], *args: _Args.args, **kwargs: _Args.kwargs) -> Future[_Result]:
-        self._work.append(future := self._thread.submit(work, *args, **kwargs))
+        future = self._thread.submit(work, *args, **kwargs)
+        future.add_done_callback(self._done.append)
         future.add_done_callback(lambda _: self.ring())
         return future
 
@@ -30,8 +31,8 @@ class Background(Generic[_Result]):
 
     def finished(self) -> Iterator[_Result]:
         os.read(self.bell, 1024)
-        while self._work and self._work[0].done():
-            yield self._work.popleft().result()
+        while self._done:
+            yield self._done.popleft().result()
 
     def close(self) -> None:
         self._thread.shutdown()

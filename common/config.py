@@ -29,6 +29,18 @@ PARALLELISM = declare(
     min(os.cpu_count() or 1, 8),
     "How many workers run a job. By default one for each core, up to 8.",
 )
+SCHEDULER_MODE = declare(
+    "scheduler-mode",
+    options.one_of("fixed", "reactive"),
+    "fixed",
+    "With 'reactive', which `-p auto` sets, a job on a standing cluster grows and shrinks with the slots there are.",
+)
+SLOT_TIMEOUT = declare(
+    "slot.request.timeout",
+    options.duration_ms,
+    300_000,
+    "How long a new job waits for slots before it fails. A job that has run already waits without limit.",
+)
 KEY_GROUPS = declare(
     "pipeline.max-parallelism",
     options.integer(1, 32_768),
@@ -51,13 +63,14 @@ CHECKPOINT_INTERVAL = declare(
 )
 CHECKPOINT_FOLDER = declare(
     "execution.checkpointing.dir",
-    options.local_path,
+    options.location,
     "",
-    "Where each job gets a folder for its checkpoints. By default tailrace/checkpoints in the user's state directory.",
+    "Where each job gets a folder for its checkpoints. By default tailrace/checkpoints in the user's state directory, "
+    "or on a standing cluster the job manager's --checkpoint-dir.",
 )
 RECOVERY_PATH = declare(
     "execution.state-recovery.path",
-    options.local_path,
+    options.location,
     "",
     "A savepoint or a folder of checkpoints to start from.",
     formerly="execution.savepoint.path",

@@ -7,6 +7,8 @@ import tempfile
 from functools import cache
 from pathlib import Path
 
+_LONGEST_TEMP_PATH = 60  # A socket's path holds at most 107 bytes.
+
 
 @cache
 def cache_folder() -> Path:
@@ -22,6 +24,13 @@ def state_folder() -> Path:
 
 def savepoint_folder() -> str:
     return str(state_folder() / "savepoints")
+
+
+def socket_folder() -> Path:
+    """A new one, which the caller removes."""
+    temp = tempfile.gettempdir()
+    parent = temp if len(os.fsencode(temp)) <= _LONGEST_TEMP_PATH else "/tmp"
+    return Path(tempfile.mkdtemp(prefix="tailrace-", dir=parent))
 
 
 def _own_folder(variable: str, default: str) -> Path:

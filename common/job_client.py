@@ -133,7 +133,8 @@ class JobClient:
 
     def _result(self) -> JobExecutionResult:
         self._job.wait()
-        assert self._job.ended
+        if self._job.ended is None:  # It is detached.
+            return JobExecutionResult(self.get_job_id(), 0, {})
         if self._job.ended.outcome == "cancelled":
             raise JobError("The job was cancelled.")
         return JobExecutionResult(self.get_job_id(), round(1000 * self._job.seconds), self._job.ended.summary.counters)

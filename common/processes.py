@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import contextlib
 import ctypes
 import os
 import signal
@@ -18,7 +19,9 @@ FROZEN_AFTER_S = 3.0
 _PR_SET_PDEATHSIG = 1
 
 
-def spawn(module: str, *args: str, environment: Mapping[str, str]) -> subprocess.Popen[bytes]:
+def spawn(
+    module: str, *args: str, environment: Mapping[str, str], output: int | None = None
+) -> subprocess.Popen[bytes]:
     """Run one of our modules in a new interpreter.
 
     A fork would hang in Polars, and `multiprocessing` would run the user's script again. The child has a session of
@@ -33,6 +36,8 @@ def spawn(module: str, *args: str, environment: Mapping[str, str]) -> subprocess
     return subprocess.Popen(
         [sys.executable, "-P", "-c", start, module, *args],
         stdin=subprocess.PIPE,
+        stdout=output,
+        stderr=None if output is None else subprocess.STDOUT,
         env={**os.environ, **environment},
         start_new_session=True,
     )
@@ -64,6 +69,17 @@ def end(children: list[subprocess.Popen[bytes]], grace_s: float) -> None:
         except subprocess.TimeoutExpired:
             child.kill()
             child.wait()
+        if child.stdout:
+            child.stdout.close()
+
+
+def machine_bytes() -> int:
+    """A container sees all of its host's memory, but may use only what its control group allows."""
+    limits = [psutil.virtual_memory().total]
+    for path in ("/sys/fs/cgroup/memory.max", "/sys/fs/cgroup/memory/memory.limit_in_bytes"):
+        with contextlib.suppress(OSError, ValueError):
+            limits.append(int(Path(path).read_text()))
+    return int(min(limits))
 
 
 class FreezeWatch:

@@ -3,12 +3,12 @@
 from __future__ import annotations
 
 import hashlib
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from pathlib import Path
 from typing import NamedTuple
 
 from tailrace.common import config as settings
-from tailrace.common import messages
+from tailrace.common import messages, options, storage
 from tailrace.common.checkpoints import files
 from tailrace.common.checkpoints.metadata import Identity, VertexState
 from tailrace.common.config import Config
@@ -16,6 +16,8 @@ from tailrace.common.errors import DataError, SqlError
 from tailrace.common.jobgraph import JobGraph, unflatten
 from tailrace.common.plan.node import Node, inputs_first
 from tailrace.common.plan.tables import Scan, Write
+from tailrace.common.shared_paths import Place, Use
+from tailrace.common.storage import Location
 from tailrace.jobmanager.planner import compile_job
 from tailrace.jobmanager.planner.identities import lineages
 from tailrace.jobmanager.store import JobStore
@@ -30,12 +32,17 @@ class Launch(NamedTuple):
     store: JobStore
     origin: files.Located | None
     restore: messages.Restore | None
+    request: messages.Submit
+    elastic: bool
+    """Then `graph` has the least parallelism that it can."""
+    places: Sequence[Place]
+    """What every machine must see."""
 
 
-def plan_launch(request: messages.Submit) -> Launch:
+def plan_launch(request: messages.Submit, standing: bool = False) -> Launch:
     """Reads, but changes nothing. Raises TailraceError if the job cannot start as asked."""
     config, roots = request.config, unflatten(request.plan)
-    base = _absolute(config, settings.CHECKPOINT_FOLDER.read(config))
+    base = storage.at(settings.CHECKPOINT_FOLDER.read(config), config)
     marker = base / f"unfinished-{_signature(roots, config)}"
     origin = _origin(base / request.job, marker, config)
     checkpoint = origin.checkpoint if origin else None
@@ -51,41 +58,66 @@ def plan_launch(request: messages.Submit) -> Launch:
     def replan(parallelism: int) -> JobGraph:
         return compile_job(roots, {**config, settings.PARALLELISM.name: str(parallelism)}, stored)
 
-    job, graph, store = request.job, replan(settings.PARALLELISM.read(config)), JobStore(base / request.job, marker)
-    if origin is None:
-        return Launch(job, graph, replan, store, None, None)
-    if origin.entry is not None:
-        job, store = origin.checkpoint.job, JobStore(origin.folder, marker, origin.entry)
-    homes = _homes(origin.checkpoint.vertices, graph, config)
-    return Launch(
-        job, graph, replan, store, origin, messages.Restore(str(origin.folder), homes, origin.checkpoint.last)
-    )
+    elastic = standing and settings.SCHEDULER_MODE.read(config) == "reactive"
+    graph = replan(1 if elastic else settings.PARALLELISM.read(config))
+    job, store, restore = request.job, JobStore(base / request.job, marker), None
+    if origin:
+        homes = _homes(origin.checkpoint.vertices, graph, config)
+        restore = messages.Restore(str(origin.folder), homes, origin.checkpoint.last)
+        if origin.entry is not None:
+            job, store = origin.checkpoint.job, JobStore(origin.folder, marker, origin.entry)
+    places = list(_places(graph, store, origin)) if standing else []
+    return Launch(job, graph, replan, store, origin, restore, request, elastic, places)
 
 
-def _origin(own_folder: Path, marker: Path, config: Config) -> files.Located | None:
+def take_over(launch: Launch) -> None:
+    """From here on, an earlier owner of the job's folder cannot commit."""
+    origin, request = launch.origin, launch.request
+    if origin and origin.entry is not None:
+        launch.store.append(origin.checkpoint)
+    elif origin or settings.START_FRESH.read(request.config):
+        launch.store.supersede_earlier_run()
+
+
+def _places(graph: JobGraph, store: JobStore, origin: files.Located | None) -> Iterator[Place]:
+    def local(path: Location, use: Use, holds: str) -> list[Place]:
+        return [] if path.remote else [Place(Path(str(path)), use, holds)]
+
+    for op in (vertex.op for vertex in graph.vertices):
+        if isinstance(op, Scan | Write) and op.table.options.get("connector") == "filesystem":
+            path = storage.at(options.location(op.table.options["path"]), graph.config)
+            use: Use = "watched" if "source.monitor-interval" in op.table.options else "read"
+            yield from local(path, "written" if isinstance(op, Write) else use, f"the table `{op.table.name}`")
+    yield from local(store.folder.parent, "written", "the checkpoints")
+    if origin and origin.entry is None:
+        yield from local(origin.folder, "read", "the savepoint")
+
+
+def _origin(own_folder: Location, marker: Location, config: Config) -> files.Located | None:
     if files.log_entries(own_folder):  # It was submitted before, to a job manager that has died.
         return files.locate(own_folder)
     if path := settings.RECOVERY_PATH.read(config):
-        return files.locate(_absolute(config, path))
-    if not settings.START_FRESH.read(config) and _is_unfinished(marker):
+        return files.locate(storage.at(path, config))
+    if not settings.START_FRESH.read(config) and (earlier := marker.linked()) and _is_unfinished(earlier, config):
         raise SqlError(
             "An earlier run of this job has committed output and has not finished, so starting over would repeat rows.",
-            f"To go on from there, use --from {marker.readlink()} (or set '{settings.RECOVERY_PATH.name}'). "
+            f"To go on from there, use --from {earlier} (or set '{settings.RECOVERY_PATH.name}'). "
             f"To start over all the same, use --fresh (or set '{settings.START_FRESH.name}' = 'true').",
         )
     return None
 
 
-def _is_unfinished(marker: Path) -> bool:
+def _is_unfinished(earlier: str, config: Config) -> bool:
     """A run that is just making its last commit does not count: running a finished job again appends."""
+    folder = storage.at(earlier, config)
     try:
-        return bool(files.log_entries(marker)) and not (
-            JobStore.is_in_use(marker) and files.locate(marker).checkpoint.last
+        return bool(files.log_entries(folder)) and not (
+            JobStore.is_in_use(folder) and files.locate(folder).checkpoint.last
         )
     except FileNotFoundError:
         return False
     except DataError:
-        return marker.exists()
+        return folder.is_folder()
 
 
 def _homes(stored: Sequence[VertexState], graph: JobGraph, config: Config) -> list[VertexState | None]:
@@ -112,17 +144,16 @@ def _misfit(stored: Identity, new: Sequence[Identity]) -> str:
     return f"{stored.description} has no home: nothing computes the same from the same rows."
 
 
-def _absolute(config: Config, path: str) -> Path:
-    return Path(settings.WORKING_FOLDER.read(config), path).absolute()
-
-
 def _signature(roots: Sequence[Node], config: Config) -> str:
     """Two runs are of the same job if they compute the same from the same tables into the same tables."""
     known = lineages(inputs_first(roots))
     computed = [(known[each].rows, known[each].columns) for root in roots for each in root.inputs]
     tables = [node.op.table for node in known if isinstance(node.op, Scan | Write)]
-    places = [
-        (table.name, table.options | {"path": str(_absolute(config, table.options.get("path", "/")))})
-        for table in tables
-    ]
+    places = [(table.name, _lasting_options(table.options, config)) for table in tables]
     return hashlib.sha256(repr((computed, places)).encode()).hexdigest()[:20]
+
+
+def _lasting_options(given: Mapping[str, str], config: Config) -> dict[str, str]:
+    """Keys for S3 are changed now and then."""
+    kept = {name: value for name, value in given.items() if not name.startswith("s3.")}
+    return kept | {"path": str(storage.at(given.get("path", "/"), config))}

@@ -9,57 +9,71 @@ import gc
 import itertools
 import os
 import sys
+import tempfile
 import time
 import traceback
 from collections.abc import Callable, Iterator
-from contextlib import contextmanager
+from contextlib import ExitStack, contextmanager, suppress
+from pathlib import Path
+from typing import NoReturn
 
+import msgspec
 import polars as pl
 import zmq
+from msgspec.structs import replace
 
 from tailrace.common import messages, nesting, processes
+from tailrace.common.addresses import endpoint
 from tailrace.common.background import Background
 from tailrace.common.batch import END_OF_TIME
+from tailrace.common.config import WORKER_MEMORY
 from tailrace.common.errors import DataError, JobError, SqlError, TailraceError
 from tailrace.common.messages import Message
-from tailrace.common.network import SECRET_VARIABLE, Network, Socket
+from tailrace.common.network import SECRET_VARIABLE, Network, bound_address, receive, send
+from tailrace.common.user_code import attachments, shipping
 from tailrace.taskmanager.attempt import Attempt
-from tailrace.taskmanager.exchange.wire import Link, decode_header
+from tailrace.taskmanager.exchange.port import CHECK_EVERY_MS, DataPort
+from tailrace.taskmanager.setup import Lease, Setup
 
-_LONGEST_SLEEP_MS = 60_000
 _CLEAN_UP_S = 1.0
 
 
 class Worker:
-    def __init__(self, name: str, job_manager: str, address: str, network: Network) -> None:
-        self._network = network
-        self._data = network.listen(zmq.PULL, address)
-        self._control = network.connect(zmq.DEALER, job_manager)
+    def __init__(self, name: str, setup: Setup, network: Network) -> None:
+        self._setup = setup
+        self._lease = Lease(setup.folder) if setup.shared else None
+        self._data = DataPort(network, setup.bind or f"ipc://{setup.folder}/{name}")
+        self._control = network.dial(setup.job_manager, zmq.DEALER)
         self._helper: Background[list[Message]] = Background("helper")
         self._identity = ("", 0, 0)
         self._attempt: Attempt | None = None
-        self._links: dict[int, Link] = {}
-        self._failed = False
-        self._stopping = False
-        self.report(messages.WorkerReady(name, address))
+        self._leftovers = ExitStack()
+        self._failed = self._spent = self._stopping = False
+        self.report(messages.WorkerReady(name, _advertised(bound_address(self._data.socket), setup)))
 
     def run(self) -> None:
-        poller = zmq.Poller()
-        for source in (self._control, self._data, self._helper.bell):
+        control, poller = self._control.socket, zmq.Poller()
+        for source in (control, self._data.socket, self._helper.bell):
             poller.register(source, zmq.POLLIN)
-        wake_at_ms = END_OF_TIME
+        wake_at_ms, check_at = END_OF_TIME, 0.0
         while not self._stopping:
-            ready = dict(poller.poll(min(max(wake_at_ms - self.now_ms(), 0), _LONGEST_SLEEP_MS)))
+            ready = dict(poller.poll(min(max(wake_at_ms - self.now_ms(), 0), CHECK_EVERY_MS)))
+            if self._lease and time.monotonic() >= check_at:
+                check_at = time.monotonic() + CHECK_EVERY_MS / 1000
+                if self._control.is_broken():
+                    _abandon("The connection to the job manager was lost.")
             if self._helper.bell in ready:
                 self._pass_on_helper_reports()
-            for (frame,) in _waiting(self._control) if self._control in ready else ():
+            while control in ready and control.poll(0):
                 with self._guarded():
-                    self._obey(messages.decode(frame.bytes))
+                    self._obey(messages.decode(receive(control)))
             wake_at_ms = END_OF_TIME
             with self._guarded():
-                if self._data in ready:
-                    self._receive_frames()
+                if self._data.socket in ready:
+                    self._data.receive(drop=self._failed or not self._attempt)
                 if self._attempt and not self._failed:
+                    self._insist_on_lease()
+                    self._data.check()
                     wake_at_ms = self._attempt.run_round()
         if attempt := self._attempt:
             # Nobody is left to say which checkpoint completed, so all that was prepared stays.
@@ -79,10 +93,12 @@ class Worker:
         self._helper.ring()
 
     def report(self, message: Message) -> None:
-        self._control.send(messages.encode(message))
+        with suppress(zmq.Again):  # The loop will find the connection broken.
+            send(self._control.socket, messages.encode(message))
 
     def report_later(self, work: Callable[[], Message], *on_failure: Message) -> None:
         def outcome(identity: tuple[str, int, int]) -> list[Message]:
+            self._insist_on_lease()
             try:
                 return [work()]
             except _FAULTS as error:
@@ -90,34 +106,45 @@ class Worker:
 
         self._helper.submit(outcome, self._identity)
 
+    def _insist_on_lease(self) -> None:
+        """A worker that was given up must not act on old orders: its sweep would remove its successor's files."""
+        if self._lease and not self._lease.is_valid():
+            _abandon("The task manager's lease has run out.")
+
     def _obey(self, message: Message) -> None:
         if isinstance(message, messages.Deploy):
-            self._identity, self._failed = (message.job, message.attempt, message.subtask), False
-            for peer, address in enumerate(message.addresses):
-                if peer != message.subtask:
-                    self._links[peer] = Link(self._network.connect(zmq.PUSH, address, reconnect=False), *self._identity)
-            self._attempt = Attempt(message, self._links, self)
-            self.report(self._attempt.prepare())
+            self._insist_on_lease()
+            self._deploy(message)
         elif isinstance(message, messages.Release):
-            for link in self._links.values():
-                link.close()
-            attempt, self._attempt, self._links = self._attempt, None, {}
+            self._data.close()
+            attempt, self._attempt = self._attempt, None
             without_metrics = messages.Released(*self._identity, [])
             self.report_later(lambda: attempt.release(message.sweep) if attempt else without_metrics, without_metrics)
         elif self._attempt and not self._failed:
             self._attempt.handle(message)
 
-    def _receive_frames(self) -> None:
-        for header_frame, body in _waiting(self._data):
-            header = decode_header(header_frame.buffer)
-            if self._attempt and not self._failed and (header.job, header.attempt) == self._identity[:2]:
-                self._links[header.sender].receive(header, body.buffer)
+    def _deploy(self, order: messages.Deploy) -> None:
+        self._identity, self._failed = (order.job, order.attempt, order.subtask), False
+        if self._setup.slot_bytes:
+            order.graph.config.setdefault(WORKER_MEMORY.name, str(self._setup.slot_bytes))
+        if order.files:
+            self._spent, folder = True, tempfile.TemporaryDirectory(dir=self._setup.folder, ignore_cleanup_errors=True)
+            shipping.HOST.folder = self._leftovers.enter_context(folder)
+            attachments.unpack(order.files, Path(folder.name), order.graph.config)
+            sys.path.append(folder.name)
+        self._attempt = Attempt(order, self._data.open(*self._identity, order.addresses), self)
+        self.report(self._attempt.prepare())
 
     def _pass_on_helper_reports(self) -> None:
         for message in itertools.chain.from_iterable(self._helper.finished()):
-            self.report(message)
-            if isinstance(message, messages.Released):
-                _collect_garbage()
+            if not isinstance(message, messages.Released):
+                self.report(message)
+                continue
+            # Users' code can leave anything behind: modules, threads, patches, memory, and other users' data.
+            spent = self._spent or (self._setup.shared and (shipping.HOST.has_run_code or self._failed))
+            self._leftovers.close()
+            self.report(replace(message, spent=spent))
+            _collect_garbage()
 
     @contextmanager
     def _guarded(self) -> Iterator[None]:
@@ -141,9 +168,15 @@ def _failure(identity: tuple[str, int, int], error: BaseException) -> messages.F
     )
 
 
-def _waiting(socket: Socket) -> Iterator[list[zmq.Frame]]:
-    while socket.poll(0):
-        yield socket.recv_multipart(copy=False)
+def _advertised(address: str, setup: Setup) -> str:
+    return (
+        endpoint(setup.advertised_host, int(address.rpartition(":")[2]) + setup.port_shift) if setup.bind else address
+    )
+
+
+def _abandon(cause: str) -> NoReturn:
+    print(cause, file=sys.stderr, flush=True)
+    os._exit(1)
 
 
 def _collect_garbage() -> None:
@@ -155,10 +188,13 @@ def _collect_garbage() -> None:
 def main() -> None:
     nesting.make_room()
     gc.freeze()
-    name, job_manager, address = sys.argv[1:]
-    if not os.path.isdir(os.path.dirname(address.removeprefix("ipc://"))):
+    name, setup = sys.argv[1], msgspec.json.decode(sys.argv[2], type=Setup)
+    if not os.path.isdir(setup.folder):
         return  # The cluster has ended while this process was starting.
-    worker = Worker(name, job_manager, address, Network(os.environ.pop(SECRET_VARIABLE)))
+    try:
+        worker = Worker(name, setup, Network(os.environ.pop(SECRET_VARIABLE)))
+    except TailraceError as error:
+        _abandon(str(error))
     processes.when_parent_ends(worker.stop)
     worker.run()
     os._exit(0)

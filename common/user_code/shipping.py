@@ -27,6 +27,17 @@ from tailrace.common.user_code.failures import FAILURES, user_error
 _OBJECTS_BETWEEN_COLLECTIONS = 100_000
 
 
+class _Host:
+    """This process, as a place for users' code."""
+
+    has_run_code = False
+    folder = ""
+    """Where the files are that have travelled with the job, if any have."""
+
+
+HOST = _Host()
+
+
 class Code(msgspec.Struct, frozen=True, cache_hash=True):
     name: str
     """What errors and plans call it."""
@@ -35,10 +46,11 @@ class Code(msgspec.Struct, frozen=True, cache_hash=True):
 
     def load(self, config: Config) -> Any:
         """A fresh copy, for a worker. That then behaves as the client would: in its folder, printing at once."""
+        HOST.has_run_code = True
         modules.install(self.own_modules)
         gc.set_threshold(_OBJECTS_BETWEEN_COLLECTIONS)
         with suppress(OSError):
-            os.chdir(WORKING_FOLDER.read(config))
+            os.chdir(HOST.folder or WORKING_FOLDER.read(config))
         if isinstance(sys.stdout, io.TextIOWrapper):
             sys.stdout.reconfigure(line_buffering=True)
         try:

@@ -1,4 +1,4 @@
-"""The life of one job. Each attempt goes WAITING for workers, DEPLOYING, RUNNING, and RELEASING its workers.
+"""The life of one job. Each attempt goes WAITING for slots, STARTING its workers, DEPLOYING, RUNNING, and RELEASING.
 
 Then the job has ENDED, or it is WAITING again, to restart from its latest checkpoint.
 """
@@ -7,141 +7,125 @@ from __future__ import annotations
 
 import enum
 from collections.abc import Sequence
-from typing import Any, Literal, NamedTuple
-
-from msgspec.structs import replace
+from typing import Any
 
 from tailrace.common import config as settings
 from tailrace.common import messages
 from tailrace.common.batch import END_OF_TIME
-from tailrace.common.checkpoints.metadata import Metrics
-from tailrace.common.messages import Fault, Outcome
 from tailrace.jobmanager.recovery import Launch
 from tailrace.jobmanager.scheduler.checkpoints import Action, CheckpointCoordinator, Concluded, Request, Step
-from tailrace.jobmanager.scheduler.orders import Order, Peer, Send, Stored
-from tailrace.jobmanager.scheduler.restarts import Restarts
+from tailrace.jobmanager.scheduler.crew import Crew
+from tailrace.jobmanager.scheduler.demand import Demand
+from tailrace.jobmanager.scheduler.endings import Endings, Stop
+from tailrace.jobmanager.scheduler.orders import NOBODY, Event, Order, Peer, Send, Stored
 from tailrace.jobmanager.scheduler.results import ResultGate
-from tailrace.jobmanager.scheduler.slots import Worker
+from tailrace.jobmanager.scheduler.slots import SlotPool, Worker
 from tailrace.jobmanager.scheduler.summary import summarise
-
-RELEASE_TIMEOUT_MS = 5_000
 
 
 class Phase(enum.Enum):
     WAITING = enum.auto()
+    STARTING = enum.auto()
     DEPLOYING = enum.auto()
     RUNNING = enum.auto()
     RELEASING = enum.auto()
     ENDED = enum.auto()
 
 
-class _Stop(NamedTuple):
-    """Why the attempt is to end."""
-
-    reason: Outcome | Literal["rescale", "taken over"]
-    cause: str = ""
-    fault: Fault = "final"
-
-
 class Execution:
     def __init__(self, launch: Launch, client: Peer, resumed: bool) -> None:
         """`resumed` says that an earlier job manager has run this job, and may have left files behind."""
-        job, graph, folder = launch.job, launch.graph, str(launch.store.folder)
-        checkpoints = CheckpointCoordinator(
-            job, graph, folder, launch.restore, launch.origin.checkpoint.number if launch.origin else 0
-        )
-        self.job, self.graph, self.client = job, graph, client
-        self._replan = launch.replan
-        self.phase = Phase.WAITING
-        self.not_before_ms = 0
-        self.attempt = 0
-        self.workers: dict[int, Worker] = {}
-        """By subtask. One that is released or dead is taken out."""
-        self._folder, self._checkpoints, self._resumed = folder, checkpoints, resumed
-        self._restarts = Restarts(graph.config)
-        self._results = ResultGate(exactly_once=bool(settings.CHECKPOINT_INTERVAL.read(graph.config)))
-        self._deployed: set[int] = set()
-        self._splits: dict[int, list[Any]] = {}
-        self._stop: _Stop | None = None
+        self.job, self.graph, self.client, self.folder = launch.job, launch.graph, client, str(launch.store.folder)
+        self.phase, self.submitted_ms = Phase.WAITING, launch.request.submitted_ms
+        self.attempt = self.not_before_ms = 0
+        self.demand, self.crew = Demand(launch), Crew(SlotPool(), [])
+        self.ended: messages.Ended | None = None
+        number = launch.origin.checkpoint.number if launch.origin else 0
+        self.checkpoints = CheckpointCoordinator(self.job, self.graph, self.folder, launch.restore, number)
+        self._launch, self._resumed = launch, resumed
+        self._results = ResultGate(exactly_once=bool(settings.CHECKPOINT_INTERVAL.read(self.graph.config)))
+        self._endings = Endings(self.graph, self.folder, self.checkpoints, self._results, resumed)
+        self._stop: Stop | None = None
         self._broken = False
-        self._next_graph = graph
-        self._restart_delay_ms: int | None = None
-        self._release_deadline_ms = END_OF_TIME
-        self._metrics: list[list[Metrics]] = []
+        self._splits: dict[int, list[Any]] = {}
+        self._listed_for: tuple[int, int] | None = None
         self._answers: list[Send] = []
 
-    def deploy(self, workers: Sequence[Worker]) -> list[Order]:
-        self.phase, self.workers, self._deployed, self._metrics = Phase.DEPLOYING, dict(enumerate(workers)), set(), []
-        self._broken, self._splits = False, {}
-        checkpoints, addresses = self._checkpoints, [worker.address for worker in workers]
-        sweep = checkpoints.stored_pending() if self._resumed or self.attempt else None
-        order = messages.Deploy(
-            self.job,
-            self.attempt,
-            0,
-            self.graph,
-            addresses,
-            self._folder,
-            checkpoints.completed,
-            checkpoints.restore,
-            sweep,
-        )
-        return [Send(worker.peer, replace(order, subtask=subtask)) for subtask, worker in self.workers.items()]
+    @property
+    def is_restarting(self) -> bool:
+        return bool(self.not_before_ms) or (self._stop is not None and self._stop.restart_delay_ms is not None)
 
-    def handle(self, sender: Peer, event: messages.Message | Stored, now_ms: int) -> list[Order]:
+    def take(self, crew: Crew) -> list[Order]:
+        self.phase, self.crew, self._broken = Phase.STARTING, crew, False
+        self.demand.meet()
+        if len(crew.workers) == self.graph.parallelism:
+            return self._deploy_when_started()
+        self.graph = self._launch.replan(len(crew.workers))
+        return self.say(f"The parallelism is now {self.graph.parallelism}.") + self._deploy_when_started()
+
+    def welcome(self, worker: Worker) -> list[Order]:
+        self.crew.starting.discard(worker)
+        return self._deploy_when_started() if self.phase is Phase.STARTING else []
+
+    def handle(self, sender: Peer, event: Event, now_ms: int) -> list[Order]:
         orders: list[Order] = []
         match event:
-            case messages.Report() if event.attempt != self.attempt or event.subtask not in self.workers:
+            case messages.Report() if event.attempt != self.attempt or event.subtask not in self.crew.workers:
                 return []
             case messages.Failed():
-                self._end_attempt(_Stop("failed", event.error, event.fault))
+                self._end_attempt(Stop("failed", event.error, event.fault))
             case messages.Deployed() if self.phase is Phase.DEPLOYING:
                 orders = self._start_when_deployed(event, now_ms)
             case messages.Released() if self.phase is Phase.RELEASING:
-                self._metrics.append(event.metrics)
-                self.workers.pop(event.subtask).job = None
+                orders = self.crew.released(event)
             case messages.Results() if self.phase is Phase.RUNNING:
                 orders = [Send(self.client, results) for results in self._results.offer(event)]
+                if not self.client:
+                    self._results.write_off()
             case messages.Remark():
-                orders = [Send(self.client, messages.Notice(event.text))]
+                orders = self.say(event.text)
             case messages.ResultsTaken():
                 self._results.taken(event)
-            case messages.Cancel():
-                self._stop = (
-                    self._stop
-                    if self.phase is Phase.RELEASING and self._restart_delay_ms is None
-                    else _Stop("stopped" if event.keep_checkpoint else "cancelled")
-                )
-                self._restart_delay_ms = None
+            case messages.Cancel() if self.phase is not Phase.RELEASING or self.is_restarting:
+                self._stop = Stop("stopped" if event.keep_checkpoint else "cancelled")
             case messages.TakeCheckpoint():
                 orders = self._ask_for_checkpoint(Request(sender, event))
             case messages.Report() | Stored() if self.phase is Phase.RUNNING:
                 if isinstance(event, Stored) and event.taken_over:
-                    self._stop = _Stop("taken over", event.error)
-                orders = self._carry_out(self._checkpoints.handle(event, now_ms))
+                    self._stop = Stop("taken over", event.error)
+                orders = self._carry_out(self.checkpoints.handle(event, now_ms))
         return orders + self.tick(now_ms)
 
-    def lose(self, worker: Worker, cause: str, now_ms: int) -> list[Order]:
-        self.workers = {subtask: each for subtask, each in self.workers.items() if each is not worker}
-        return self.fail(f"A worker died: {cause}.", now_ms)
-
-    def fail(self, cause: str, now_ms: int) -> list[Order]:
-        self._end_attempt(_Stop("failed", cause, "crash"))
+    def change_client(self, client: Peer, now_ms: int) -> list[Order]:
+        self.client = client
+        self._results.write_off()
         return self.tick(now_ms)
+
+    def move(self) -> None:
+        """Give the slots back at the next checkpoint, and take others."""
+        if all(request.asker for request in self.checkpoints.unanswered()):
+            self.checkpoints.requests.append(Request(NOBODY, messages.TakeCheckpoint(self.job, then="rescale")))
+
+    def fail(self, cause: str, fault: messages.Fault, now_ms: int) -> list[Order]:
+        self._end_attempt(Stop("failed", cause, fault))
+        return self.tick(now_ms)
+
+    def say(self, text: str) -> list[Order]:
+        return [Send(self.client, messages.Notice(text, self.job))]
 
     def due_at_ms(self) -> int:
         if self.phase is Phase.RUNNING and self._stop is None:
-            return self._checkpoints.due_at_ms()
-        return self.not_before_ms if self.phase is Phase.WAITING and self.not_before_ms else self._release_deadline_ms
+            return self.checkpoints.due_at_ms()
+        return self.crew.kill_at_ms if self.phase is Phase.RELEASING else self.not_before_ms or END_OF_TIME
 
     def tick(self, now_ms: int) -> list[Order]:
         if self.phase is Phase.RELEASING:
-            return self._move_on_when_released(now_ms)
+            return self.crew.kill_if_overdue(now_ms) if self.crew.workers else self._move_on(now_ms)
         if self.not_before_ms <= now_ms:
             self.not_before_ms = 0
-        checkpoints = self._checkpoints
+        checkpoints = self.checkpoints
         if checkpoints.finished:
-            self._stop = _Stop("finished")
+            self._stop = Stop("finished")
         if self._stop:
             # The store's answer decides which checkpoint counts. And only a failure cuts a commit short.
             busy = checkpoints.uses_store or (checkpoints.step is Step.COMMITTING and not self._broken)
@@ -150,69 +134,53 @@ class Execution:
             return []
         if self._results.is_full:
             checkpoints.hurry()
-        credit: list[Order] = [
-            Send(self.workers[each.subtask].peer, each)
-            for each in self._results.credit()
-            if each.attempt == self.attempt
-        ]
+        credit: list[Order] = [Send(self.crew.workers[each.subtask].peer, each) for each in self._results.credit()]
         return credit + self._carry_out(checkpoints.trigger(now_ms))
 
-    def status(self) -> messages.JobStatus:
-        name = settings.JOB_NAME.read(self.graph.config)
-        return messages.JobStatus(
-            self.job,
-            name,
-            self.phase.name,
-            self.graph.parallelism,
-            self.attempt,
-            self._checkpoints.completed,
-            self._folder,
-        )
-
-    def _end_attempt(self, stop: _Stop) -> None:
+    def _end_attempt(self, stop: Stop) -> None:
         self._broken = True
-        if self.phase is not Phase.RELEASING and (self._stop is None or self._checkpoints.step is Step.COMMITTING):
+        if self.phase is not Phase.RELEASING and (self._stop is None or self.checkpoints.step is Step.COMMITTING):
             self._stop = stop if self._stop is None or self._stop.reason == "failed" else stop._replace(fault="final")
 
     def _ask_for_checkpoint(self, request: Request) -> list[Order]:
-        wanted, most = request.wish.parallelism, settings.KEY_GROUPS.read(self.graph.config)
-        if wanted > most:
-            return [
-                Send(
-                    request.asker,
-                    messages.CheckpointTaken(
-                        f"The job has {most} key groups, so it can use at most {most} workers.", ""
-                    ),
-                )
-            ]
-        self._checkpoints.requests.append(request)
-        return self._to_all(messages.Drain()) if request.wish.drain and self.phase is Phase.RUNNING else []
+        self.checkpoints.requests.append(request)
+        return self.crew.tell(messages.Drain()) if request.wish.drain and self.phase is Phase.RUNNING else []
+
+    def _deploy_when_started(self) -> list[Order]:
+        if self.crew.starting:
+            return []
+        self.phase, self.demand.has_run, checkpoints = Phase.DEPLOYING, True, self.checkpoints
+        sweep = checkpoints.stored_pending() if self._resumed or self.attempt else None
+        origin = (self.folder, checkpoints.completed, checkpoints.restore)
+        return self.crew.deploy(
+            messages.Deploy(self.job, self.attempt, 0, self.graph, [], *origin, sweep, self._launch.request.files)
+        )
 
     def _start_when_deployed(self, report: messages.Deployed, now_ms: int) -> list[Order]:
         """No row is sent until every worker is ready to receive it."""
-        self._deployed.add(report.subtask)
-        self._splits |= report.splits
-        if len(self._deployed) < self.graph.parallelism:
+        crew, checkpoints = self.crew, self.checkpoints
+        crew.deploying.discard(report.subtask)
+        if report.subtask == 0 and self._listed_for != (origin := (checkpoints.completed, self.graph.parallelism)):
+            # The first listing stands: one such as "the latest offsets" would skip rows if it were made again.
+            self._splits, self._listed_for = report.splits, origin
+        if crew.deploying:
             return []
-        self.phase, checkpoints = Phase.RUNNING, self._checkpoints
+        self.phase = Phase.RUNNING
         orders = self._carry_out(checkpoints.begin_attempt(self.graph.parallelism, now_ms))
         if checkpoints.restore and checkpoints.restore.last:
             return orders
         draining = any(request.wish.drain for request in checkpoints.requests)
-        return orders + self._to_all(messages.Start(self._splits)) + self._to_all(messages.Drain()) * draining
+        return orders + crew.tell(messages.Start(self._splits)) + crew.tell(messages.Drain()) * draining
 
     def _carry_out(self, actions: Sequence[Action]) -> list[Order]:
-        orders: list[Order] = (
-            [Send(self.client, results) for results in self._results.release(self._checkpoints.completed)]
-            if actions
-            else []
-        )
+        covered = self._results.release(self.checkpoints.completed) if actions else []
+        orders: list[Order] = [Send(self.client, results) for results in covered]
         for action in actions:
             match action:
                 case messages.InjectBarrier() | messages.Published():
-                    orders += self._to_all(action)
-                case messages.CommitSinks(committers=count):
-                    orders += [Send(worker.peer, action) for subtask, worker in self.workers.items() if subtask < count]
+                    orders += self.crew.tell(action)
+                case messages.CommitSinks():
+                    orders += self.crew.tell(action, action.committers)
                 case Concluded():
                     orders += self._after_checkpoint(action)
                 case _:
@@ -222,94 +190,49 @@ class Execution:
     def _after_checkpoint(self, concluded: Concluded) -> list[Order]:
         request, error, savepoint = concluded
         orders: list[Order] = []
-        if error and self._checkpoints.last_one_failed:
-            self._end_attempt(
-                _Stop("failed", f"The job's last checkpoint failed, so its output was not committed: {error}", "error")
-            )
+        if error and self.checkpoints.last_one_failed:
+            cause = f"The job's last checkpoint failed, so its output was not committed: {error}"
+            self._end_attempt(Stop("failed", cause, "error"))
         elif error and self._stop is None:
-            orders.append(
-                Send(self.client, messages.Notice(f"A checkpoint failed, and the job goes on without it: {error}"))
-            )
+            orders = self.say(f"A checkpoint failed, and the job goes on without it: {error}")
         if request is None:
             return orders
-        answer = Send(request.asker, messages.CheckpointTaken(error, savepoint or self._folder))
+        answer = Send(request.asker, messages.CheckpointTaken(error, savepoint or self.folder))
         if error or request.wish.then == "continue":
             return [*orders, answer]
         self._answers.append(answer)
-        self._next_graph = self._replan(request.wish.parallelism) if request.wish.parallelism else self._next_graph
-        self._stop = (
-            self._stop
-            if self._stop and self._stop.reason != "failed"
-            else _Stop("rescale" if request.wish.then == "rescale" else "stopped")
-        )
+        cause = "The job moves to other slots."
+        if request.wish.parallelism:
+            self.graph = self._launch.replan(request.wish.parallelism)
+            self.demand.least = self.demand.most = self.graph.parallelism
+            cause = f"The parallelism is now {self.graph.parallelism}."
+        if self._stop is None or self._stop.reason == "failed":
+            self._stop = Stop("rescale", cause) if request.wish.then == "rescale" else Stop("stopped")
         return orders
 
-    def _release(self, stop: _Stop, now_ms: int) -> list[Order]:
-        self.phase, self._release_deadline_ms = Phase.RELEASING, now_ms + RELEASE_TIMEOUT_MS
-        self._restart_delay_ms = (
-            0 if stop.reason == "rescale" else self._delay_after(stop, now_ms) if stop.reason == "failed" else None
-        )
-        sweep = None
-        clean = stop.reason == "finished" and not (self.attempt or self._resumed)
-        if self._restart_delay_ms is None and not clean and stop.reason != "taken over":
-            sweep = self._checkpoints.stored_pending() if self._is_resumable(stop) else {}
-        return self._to_all(messages.Release(sweep)) + self._move_on_when_released(now_ms)
+    def _release(self, stop: Stop, now_ms: int) -> list[Order]:
+        self.phase, self._stop, self.not_before_ms = Phase.RELEASING, self._endings.decide(stop, now_ms), 0
+        order = messages.Release(self._endings.sweep(self._stop, self.attempt))
+        return self.crew.release(order, now_ms) + self.tick(now_ms)
 
-    def _delay_after(self, failure: _Stop, now_ms: int) -> int | None:
-        progress = summarise(self.graph, self._checkpoints.restore, []).rows_in
-        delay_ms = self._restarts.delay_ms(failure.fault, failure.cause, progress, now_ms)
-        cause = self._restarts.first_cause
-        repeats = [self._results.would_repeat(self._checkpoints.completed, printed) for printed in (False, True)]
-        if delay_ms is not None and repeats[0]:
-            cause += "\n  The job was not restarted, since that would repeat rows that were delivered."
-            cause += f" Set '{settings.CHECKPOINT_INTERVAL.name}' to get rows at checkpoints, exactly once."
-        if delay_ms is None or repeats[0] or (repeats[1] and failure.fault == "error"):
-            self._stop = failure._replace(cause=cause)
-            return None
-        return delay_ms
-
-    def _is_resumable(self, stop: _Stop) -> bool:
-        checkpoints = self._checkpoints
-        has_own = checkpoints.restore is not None and checkpoints.restore.folder == self._folder
-        if stop.reason in ("finished", "taken over") or self.graph.is_query:
-            return False
-        return has_own and (stop.reason != "cancelled" or checkpoints.has_published or self._resumed)
-
-    def _move_on_when_released(self, now_ms: int) -> list[Order]:
-        if self.workers and now_ms < self._release_deadline_ms:
-            return []
+    def _move_on(self, now_ms: int) -> list[Order]:
         assert self._stop is not None
-        stop, self._stop, self._release_deadline_ms = self._stop, None, END_OF_TIME
-        orders: list[Order] = [
-            Send(worker.task_manager, messages.KillWorker(worker.name)) for worker in self.workers.values()
-        ]
-        orders, self.workers, self._answers = [*orders, *self._answers], {}, []
-        if self._restart_delay_ms is not None:
-            self.phase, self.not_before_ms, self.attempt = (
-                Phase.WAITING,
-                now_ms + self._restart_delay_ms,
-                self.attempt + 1,
-            )
-            self.graph = self._next_graph
+        stop, checkpoints, orders = self._stop, self.checkpoints, list[Order](self._answers)
+        self._stop, self._answers, self.demand.holding = None, [], False
+        if stop.restart_delay_ms is not None:
+            self.phase, self.not_before_ms = Phase.WAITING, now_ms + stop.restart_delay_ms
+            self.attempt += 1
             self._results.restart()
-            start = f"checkpoint {self._checkpoints.completed}" if self._checkpoints.restore else "the beginning"
-            cause = (
-                stop.cause.strip().splitlines()[-1]
-                if stop.cause
-                else f"The parallelism is now {self.graph.parallelism}."
-            )
-            return [*orders, Send(self.client, messages.Notice(f"Restarting from {start}. {cause}"))]
+            start = f"checkpoint {checkpoints.completed}" if checkpoints.restore else "the beginning"
+            last_line = stop.cause.strip().rpartition("\n")[2]
+            return orders + self.say(f"Restarting from {start}. {last_line}")
         self.phase = Phase.ENDED
-        outcome: Outcome = "failed" if stop.reason == "taken over" or stop.reason == "rescale" else stop.reason
-        orders += [
-            Send(each.asker, messages.CheckpointTaken(f"The job has ended: it {outcome}.", ""))
-            for each in self._checkpoints.unanswered()
+        self.ended = self._endings.farewell(
+            self.job, stop, summarise(self.graph, checkpoints.restore, self.crew.metrics)
+        )
+        refusal = messages.CheckpointTaken(f"The job has ended: it {stop.outcome}.", "")
+        return [
+            *orders,
+            *(Send(each.asker, refusal) for each in checkpoints.unanswered()),
+            Send(self.client, self.ended),
         ]
-        summary = summarise(self.graph, self._checkpoints.restore, self._metrics)
-        resumable = self._is_resumable(stop)
-        litter = not resumable and stop.reason != "taken over" and self._checkpoints.has_touched_disk
-        ended = messages.Ended(self.job, outcome, stop.cause, summary, self._folder * resumable, self._folder * litter)
-        return [*orders, Send(self.client, ended)]
-
-    def _to_all(self, message: messages.Message) -> list[Order]:
-        return [Send(worker.peer, message) for worker in self.workers.values()]

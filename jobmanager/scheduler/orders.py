@@ -10,6 +10,9 @@ from tailrace.common.messages import Message
 Peer: TypeAlias = bytes
 """A connection to the job manager."""
 
+NOBODY: Peer = b""
+"""What is sent here is heard only by the job's log and the monitor."""
+
 
 class Send(NamedTuple):
     to: Peer
@@ -39,4 +42,27 @@ class Stored(NamedTuple):
     savepoint: str = ""
 
 
-Order: TypeAlias = Send | Append | Export
+class CheckPaths(NamedTuple):
+    """Find out whether these task managers see the job's paths. The answer is `PathsChecked`."""
+
+    job: str
+    task_managers: list[Peer]
+
+
+class PathsChecked(NamedTuple):
+    job: str
+    problems: dict[Peer, str]
+    """For each that has answered. Empty if it sees them all."""
+    silent: list[Peer]
+    error: str = ""
+    """Why the job manager itself cannot use them."""
+
+
+class Gone(NamedTuple):
+    """Something could not be sent, since the connection has ended."""
+
+    peer: Peer
+
+
+Order: TypeAlias = Send | Append | Export | CheckPaths
+Event: TypeAlias = Message | Stored | PathsChecked | Gone

@@ -2,6 +2,8 @@
 
 from __future__ import annotations
 
+from collections import Counter
+
 from tailrace.common import messages
 
 _HELD_BYTES = 8 << 20
@@ -20,6 +22,7 @@ class ResultGate:
         self._held_bytes = 0
         self._unread_bytes = 0
         self._owed: list[messages.ResultsTaken] = []
+        self._unpaid: Counter[messages.ResultsTaken] = Counter()
         self._newest_shown = {False: -1, True: -1}
 
     @property
@@ -33,21 +36,25 @@ class ResultGate:
     def offer(self, results: messages.Results) -> list[messages.Results]:
         if results.printed or not self._exactly_once:
             self._newest_shown[results.printed] = max(self._newest_shown[results.printed], results.after_checkpoint)
+            self._unpaid[results.receipt()] += 1
             return [results]
         self._held.append(results)
         self._held_bytes += len(results.body)
-        self._owed.append(
-            messages.ResultsTaken(
-                results.job, results.attempt, results.vertex, results.subtask, len(results.body), False
-            )
-        )
+        self._owed.append(results.receipt())
         return []
 
     def taken(self, receipt: messages.ResultsTaken) -> None:
-        if receipt.printed or not self._exactly_once:
-            self._owed.append(receipt)
-        else:
+        if self._exactly_once and not receipt.printed:
             self._unread_bytes -= receipt.size
+        elif receipt in self._unpaid:
+            if count := self._unpaid.pop(receipt) - 1:
+                self._unpaid[receipt] = count
+            self._owed.append(receipt)
+
+    def write_off(self) -> None:
+        """No client will pay for what has been let through."""
+        self._owed += self._unpaid.elements()
+        self._unpaid.clear()
 
     def credit(self) -> list[messages.ResultsTaken]:
         """What the workers may have now."""
@@ -64,4 +71,5 @@ class ResultGate:
 
     def restart(self) -> None:
         self._held, self._held_bytes, self._owed = [], 0, []
+        self._unpaid.clear()
         self._newest_shown[True] = -1

@@ -8,6 +8,7 @@ from collections.abc import Sequence
 from tailrace.common import messages
 from tailrace.common.checkpoints.metadata import Metrics
 from tailrace.common.jobgraph import JobGraph
+from tailrace.common.plan.tables import Write
 
 
 def summarise(
@@ -22,7 +23,7 @@ def summarise(
     for number, subtasks in enumerate(by_vertex):
         if not graph.vertices[number].inputs:
             rows_in += sum(metrics.rows_out for metrics in subtasks)
-        if number not in consumed:
+        if number not in consumed and not (isinstance(op := graph.vertices[number].op, Write) and op.for_late_rows):
             rows_by_sink.append(sum(metrics.rows_in for metrics in subtasks))
         for metrics in subtasks:
             counters.update(metrics.counters)

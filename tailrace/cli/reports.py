@@ -11,7 +11,9 @@ from tailrace.client.job import Job
 from tailrace.common.connectors import sink_of
 from tailrace.common.errors import Span, SqlError, TailraceError
 from tailrace.common.messages import LATE_ROWS
+from tailrace.common.options import masked
 from tailrace.common.plan.tables import Write
+from tailrace.jobmanager.sql.passwords import without_passwords
 
 _EXCERPT_WIDTH = 100
 
@@ -22,7 +24,7 @@ def error_report(error: TailraceError) -> str:
 
 def _excerpt(at: Span) -> str:
     """The line of SQL, with the place underlined."""
-    text = at.script.text
+    text = without_passwords(at.script.text)
     start = max(text.rfind("\n", 0, at.start) + 1, at.start - _EXCERPT_WIDTH // 2)
     line = text[start : start + _EXCERPT_WIDTH].partition("\n")[0].rstrip().replace("\t", " ")
     marks = "^" * max(min(at.end, start + len(line)) - at.start, 1)
@@ -55,9 +57,18 @@ def resume_command(arguments: Sequence[str], folders: Sequence[str]) -> str:
             next(words, None)
         elif word == "--":
             kept += [word, *words]
+        elif word in ("--var", "-D"):
+            kept += [word, _without_secret(word, next(words, ""))]
+        elif option := next((each for each in ("--var=", "-D") if word.startswith(each)), None):
+            kept.append(option + _without_secret(option, word.removeprefix(option)))
         elif word != "--fresh" and not word.startswith("--from="):
             kept.append(word)
     end = kept.index("--") if "--" in kept else len(kept)
     return shlex.join(
         ["tailrace", *kept[:end], *(word for folder in folders for word in ("--from", folder)), *kept[end:]]
     )
+
+
+def _without_secret(option: str, pair: str) -> str:
+    name, _, value = pair.partition("=")
+    return f"{name}={masked(name, value) if option == '-D' else '...'}"

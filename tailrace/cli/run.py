@@ -7,52 +7,67 @@ import os
 import runpy
 import signal
 import sys
-import warnings
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from pathlib import Path
 
 import click
 
+from tailrace.cli.progress import progress_shown
 from tailrace.cli.reports import job_report, resume_command
-from tailrace.client import printing
-from tailrace.client.embedded import embedded_cluster
+from tailrace.cli.script import run_script
+from tailrace.client.connect import ATTACHED, cluster_for
 from tailrace.client.job import Job
 from tailrace.client.launcher import LAUNCHER
-from tailrace.client.session import Session
 from tailrace.common import messages
 from tailrace.common.config import JOB_NAME, PARALLELISM
-from tailrace.common.errors import Script, SqlError
-from tailrace.jobmanager.sql import parse_script
-from tailrace.jobmanager.statements import DONE
+from tailrace.common.errors import SqlError
 from tailrace.jobmanager.statements.settings import assign
 
-_PRINTERS = {"table": printing.print_table, "csv": printing.print_csv, "json": printing.print_json}
 _INTERRUPTED, _PIPE_CLOSED = 130, 141
 _POLL_S = 0.1
 
 
 def run_file(
-    file: Path, arguments: Sequence[str], settings: Mapping[str, str], origins: Sequence[str], output: str
+    file: Path,
+    arguments: Sequence[str],
+    settings: Mapping[str, str],
+    origins: Sequence[str],
+    output: str,
+    variables: Mapping[str, str],
 ) -> int:
-    """Returns the exit status."""
+    def work(reports: Reports) -> None:
+        with progress_shown(reports.unreported):
+            if file.suffix == ".py":
+                _run_program(file, arguments)
+            else:
+                run_script(file, output, variables, reports)
+            reports.wait_for_all()
+
+    return run_jobs(work, file.stem, settings, origins)
+
+
+def run_jobs(
+    work: Callable[[Reports], None], name: str, settings: Mapping[str, str], origins: Sequence[str] = ()
+) -> int:
+    """The frame around anything that starts jobs from the command line. Returns the exit status."""
     logging.getLogger("tailrace.summary").setLevel(logging.ERROR)  # The reports say the same.
     signal.signal(signal.SIGTERM, signal.default_int_handler)
-    for key, value in {JOB_NAME.name: file.stem, **settings}.items():
+    for key, value in {JOB_NAME.name: name, **settings}.items():
         assign(LAUNCHER.defaults, key, value)
-    embedded_cluster().send(messages.Reserve(min(PARALLELISM.read(LAUNCHER.defaults), os.cpu_count() or 1)))
+    cluster = cluster_for(LAUNCHER.defaults)
+    if not cluster.is_standing and not ATTACHED.read(LAUNCHER.defaults):
+        raise SqlError("An embedded cluster ends with its client, so no job can be left to it.", "Use --jobmanager.")
+    cluster.send(messages.Reserve(min(PARALLELISM.read(LAUNCHER.defaults), os.cpu_count() or 1)))
     for origin in origins:
         LAUNCHER.resume_from(origin)
-    reports = _Reports()
+    reports = Reports()
     LAUNCHER.jobs = reports.unreported
     try:
-        if file.suffix == ".py":
-            _run_program(file, arguments)
-        else:
-            _run_script(_read(file), output, reports)
+        work(reports)
         reports.wait_for_all()
         if LAUNCHER.origins:
             raise SqlError(
-                f"No job of {file} matches the one in {', '.join(LAUNCHER.origins.values())}.",
+                f"No job of `{name}` matches the one in {', '.join(LAUNCHER.origins.values())}.",
                 "Keep the jobs in their order.",
             )
     except KeyboardInterrupt:
@@ -67,7 +82,7 @@ def run_file(
     return 0
 
 
-class _Reports:
+class Reports:
     """Says how each job ended, once."""
 
     def __init__(self) -> None:
@@ -83,12 +98,13 @@ class _Reports:
         """A query that nobody reads any more would wait for ever."""
         while writing := [job for job in self.unreported if not job.is_query]:
             for job in writing:
-                if job.has_ended(_POLL_S):
+                if job.detached or job.has_ended(_POLL_S):
                     self.wait_for(job)
 
     def stop_all(self) -> None:
         for job in list(self.unreported):
-            job.stop()
+            if not job.detached:
+                job.stop()
             self._report(job)
         if self._resumable:
             click.echo(
@@ -97,6 +113,9 @@ class _Reports:
 
     def _report(self, job: Job) -> None:
         self.unreported.remove(job)
+        if job.detached:
+            click.echo(job.id)
+            return
         self._resumable += filter(None, [job.ended.resume_from if job.ended else ""])
         click.echo(job_report(job), err=True)
 
@@ -106,31 +125,3 @@ def _run_program(file: Path, arguments: Sequence[str]) -> None:
     sys.argv = [str(file), *arguments]
     sys.path.insert(0, str(file.resolve().parent))
     runpy.run_path(str(file), run_name="__main__")
-
-
-def _read(file: Path) -> Script:
-    name = "<stdin>" if str(file) == "-" else str(file)
-    with click.open_file(str(file), "rb") as stream:
-        data: bytes = stream.read()
-    try:
-        return Script(name, data.decode("utf-8-sig"))
-    except UnicodeDecodeError as error:
-        line = data.count(b"\n", 0, error.start) + 1
-        raise SqlError("The file is not UTF-8.", "Save it as UTF-8.", f"{name}:{line}") from None
-
-
-def _run_script(script: Script, output: str, reports: _Reports) -> None:
-    """Each job is waited for, but for an endless INSERT, which runs beside the statements that follow it."""
-    warnings.formatwarning = lambda message, *_args, **_named: f"warning: {message}\n"
-    session = Session()
-    for statement in parse_script(script):
-        outcome = session.execute(statement)
-        job = outcome.job
-        if job and not job.bounded:
-            click.echo(f"Job {job.id} is running. Ctrl-C stops it.", err=True)
-        if outcome.is_query or (job is None and outcome.listing is not DONE):
-            _PRINTERS[output](outcome, session.binder().config, sys.stdout)
-        if job and (outcome.is_query or job.bounded):
-            reports.wait_for(job)
-            if job.ended and job.ended.outcome == "stopped":
-                return

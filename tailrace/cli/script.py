@@ -95,7 +95,7 @@ class Runner:
                 break
             outcome = self.execute(statement)
             job = outcome.job
-            if job and not job.bounded:
+            if job and not job.bounded and not job.detached:
                 click.echo(f"Job {job.id} is running. Ctrl-C stops it.", err=True)
             if outcome.is_query or (job is None and outcome.listing is not DONE):
                 self.print(outcome)

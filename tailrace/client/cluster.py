@@ -1,59 +1,90 @@
-"""A connection to a cluster on this machine, and finding those that the user has running."""
+"""A client's connections to a job manager."""
 
 from __future__ import annotations
 
 import math
 import threading
 import time
-from collections.abc import Iterator
-from pathlib import Path
+from collections.abc import Callable, Iterator
+from contextlib import closing, contextmanager, suppress
+from typing import NamedTuple, TypeVar
 
 import zmq
 
-from tailrace.common import messages
-from tailrace.common.errors import JobError
-from tailrace.common.folders import state_folder
-from tailrace.common.network import Network, Socket
+from tailrace.common import messages, network
+from tailrace.common.addresses import shown
+from tailrace.common.errors import JobError, SqlError
+from tailrace.common.network import Network, Socket, Unreachable
 
 _CHECK_EVERY_MS = 100
+_ANSWER_TIMEOUT_S = 20.0
+_Answer = TypeVar("_Answer", bound=messages.Message)
+
+
+class Conversation(NamedTuple):
+    """One connection, for one thread. Nothing on it is lost unless it is over."""
+
+    socket: Socket
+    is_over: Callable[[], bool]
+
+    def send(self, message: messages.Message) -> None:
+        with suppress(zmq.Again):  # `receive` tells.
+            network.send(self.socket, messages.encode(message))
+
+    def receive(self, timeout_s: float = math.inf) -> messages.Message | None:
+        """None if it is over, or the time runs out first."""
+        deadline = time.monotonic() + timeout_s
+        while not self.socket.poll(_CHECK_EVERY_MS):
+            if self.is_over() or time.monotonic() > deadline:
+                return None
+        return messages.decode(network.receive(self.socket))
 
 
 class Cluster:
-    """Its sockets are in a folder that only the user can enter, and need the secret that is kept there."""
+    """One that stands by itself. Any thread may use it."""
 
-    def __init__(self, folder: Path, secret: str) -> None:
-        self.folder = folder
+    is_standing = True
+
+    def __init__(self, address: str, secret: str) -> None:
+        self.address = address
         self.secret = secret
-        self.address = f"ipc://{folder}/jobmanager"
         self._network = Network(secret)
-        self._requests = self.connect()
+        self._requests = self._network.connect(zmq.DEALER, address)
         self._sending = threading.Lock()
 
-    def connect(self) -> Socket:
-        """A socket to the job manager, for one thread."""
-        return self._network.connect(zmq.DEALER, self.address)
+    def check(self) -> None:
+        """Raises Unreachable, or Refused for another secret or version."""
+        self._network.check(self.address)
 
-    @property
-    def is_lost(self) -> bool:
-        return not self.folder.exists()
+    @contextmanager
+    def talk(self) -> Iterator[Conversation]:
+        with closing(self._network.dial(self.address, zmq.DEALER)) as line:
+            yield Conversation(line.socket, line.is_broken)
 
     def send(self, message: messages.Message) -> None:
-        """Send a message that needs no answer, from any thread."""
+        """Send a message that needs no answer."""
         with self._sending:
-            self._requests.send(messages.encode(message))
-
-    def next_message(self, socket: Socket, timeout_s: float = math.inf) -> messages.Message | None:
-        """None if the cluster is lost or the time runs out first."""
-        deadline = time.monotonic() + timeout_s
-        while not socket.poll(_CHECK_EVERY_MS):
-            if self.is_lost or time.monotonic() > deadline:
-                return None
-        return messages.decode(socket.recv())
+            network.send(self._requests, messages.encode(message))
 
     def ask(self, question: messages.Message, timeout_s: float = math.inf) -> messages.Message | None:
-        with self.connect() as socket:
-            socket.send(messages.encode(question))
-            return self.next_message(socket, timeout_s)
+        """None if the connection breaks or the time runs out first."""
+        with self.talk() as conversation:
+            conversation.send(question)
+            return conversation.receive(timeout_s)
+
+    def expect(self, kind: type[_Answer], question: messages.Message, timeout_s: float = _ANSWER_TIMEOUT_S) -> _Answer:
+        answer = self.ask(question, timeout_s)
+        if isinstance(answer, messages.Rejected):
+            raise SqlError(answer.cause, answer.fix, answer.at)
+        if not isinstance(answer, kind):
+            raise Unreachable(f"The job manager at {shown(self.address)} does not answer.")
+        return answer
+
+    def jobs(self) -> list[messages.JobStatus]:
+        return self.expect(messages.Jobs, messages.ListJobs()).jobs
+
+    def task_managers(self) -> list[messages.TaskManagerStatus]:
+        return self.expect(messages.TaskManagers, messages.ListTaskManagers()).task_managers
 
     def take_checkpoint(self, request: messages.TakeCheckpoint) -> str:
         """Returns its path, or that of its savepoint."""
@@ -61,23 +92,3 @@ class Cluster:
         if not isinstance(answer, messages.CheckpointTaken) or answer.error:
             raise JobError(f"No checkpoint was taken. {getattr(answer, 'error', 'The job manager has gone.')}")
         return answer.path
-
-    def announce(self) -> None:
-        """Let commands in other terminals reach this cluster."""
-        (self.folder / "secret").touch(mode=0o600)
-        (self.folder / "secret").write_text(self.secret)
-        links = state_folder() / "clusters"
-        links.mkdir(exist_ok=True)
-        for stale in (link for link in links.iterdir() if not link.exists()):
-            stale.unlink(missing_ok=True)
-        (links / self.folder.name).symlink_to(self.folder)
-
-
-def announced_clusters() -> Iterator[Cluster]:
-    for link in (state_folder() / "clusters").glob("*"):
-        try:
-            # The name of a folder that is gone may have been taken by another user.
-            if link.stat().st_uid == link.lstat().st_uid:
-                yield Cluster(link.resolve(), (link / "secret").read_text())
-        except FileNotFoundError:
-            continue

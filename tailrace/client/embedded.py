@@ -7,39 +7,58 @@ import os
 import secrets
 import shutil
 import subprocess
-import tempfile
 import threading
+from collections.abc import Iterator
+from contextlib import contextmanager
 from pathlib import Path
 
-from tailrace.client.cluster import Cluster
+import zmq
+
+from tailrace.client.cluster import Cluster, Conversation
 from tailrace.common import processes
+from tailrace.common.folders import socket_folder, state_folder
 from tailrace.common.network import SECRET_VARIABLE
 
 _SLOTS = 1024
-_LONGEST_TEMP_PATH = 70  # A socket's path holds at most 107 bytes.
 _GRACE_S = 5.0
 _WATCH_EVERY_S = 0.1
 _MOST_REPLACEMENTS_IN_A_ROW = 5
 
 
-class EmbeddedCluster(Cluster):
+class PrivateCluster(Cluster):
+    """One that a program of the user's has embedded. Its sockets are in a folder that only the user can enter."""
+
+    is_standing = False
+
+    def __init__(self, folder: Path, secret: str) -> None:
+        super().__init__(f"ipc://{folder}/jobmanager", secret)
+        self.folder = folder
+
+    @property
+    def is_lost(self) -> bool:
+        return not self.folder.exists()
+
+    @contextmanager
+    def talk(self) -> Iterator[Conversation]:
+        """The job manager may still be starting."""
+        with self._network.connect(zmq.DEALER, self.address) as socket:
+            yield Conversation(socket, lambda: self.is_lost)
+
+
+class EmbeddedCluster(PrivateCluster):
     """It stands in for a scheduler such as systemd: a task manager that dies or freezes is replaced.
 
     When the job manager does, the whole cluster is given up, and each job submits itself to a new one.
     """
 
     def __init__(self) -> None:
-        temp = tempfile.gettempdir()
-        folder = Path(
-            tempfile.mkdtemp(prefix="tailrace-", dir=temp if len(os.fsencode(temp)) <= _LONGEST_TEMP_PATH else "/tmp")
-        )
-        super().__init__(folder, secrets.token_hex(32))
+        super().__init__(socket_folder(), secrets.token_hex(32))
         self._owner = os.getpid()
         self._stopped = threading.Event()
         self._changing = threading.Lock()
         self._task_manager = self._start_task_manager()
         self._job_manager = self._spawn("tailrace.jobmanager.server", self.address)
-        self.announce()
+        self._announce()
         threading.Thread(target=self._watch, daemon=True, name="cluster watch").start()
 
     @property
@@ -53,6 +72,16 @@ class EmbeddedCluster(Cluster):
                 processes.end([self._job_manager, self._task_manager], _GRACE_S)
                 shutil.rmtree(self.folder, ignore_errors=True)
                 self._stopped.set()
+
+    def _announce(self) -> None:
+        """Let commands in other terminals reach this cluster."""
+        (self.folder / "secret").touch(mode=0o600)
+        (self.folder / "secret").write_text(self.secret)
+        links = state_folder() / "clusters"
+        links.mkdir(exist_ok=True)
+        for stale in (link for link in links.iterdir() if not link.exists()):
+            stale.unlink(missing_ok=True)
+        (links / self.folder.name).symlink_to(self.folder)
 
     def _spawn(self, module: str, *args: str) -> subprocess.Popen[bytes]:
         return processes.spawn(module, *args, environment={SECRET_VARIABLE: self.secret})
@@ -71,6 +100,16 @@ class EmbeddedCluster(Cluster):
                     processes.end([self._task_manager], 0)
                     self._task_manager, replacements = self._start_task_manager(), replacements + 1
             replacements = max(replacements - _WATCH_EVERY_S, 0)
+
+
+def announced_clusters() -> Iterator[PrivateCluster]:
+    for link in (state_folder() / "clusters").glob("*"):
+        try:
+            # The name of a folder that is gone may have been taken by another user.
+            if link.stat().st_uid == link.lstat().st_uid:
+                yield PrivateCluster(link.resolve(), (link / "secret").read_text())
+        except FileNotFoundError:
+            continue
 
 
 _current: list[EmbeddedCluster] = []

@@ -7,30 +7,30 @@ import logging
 import math
 import os
 import queue
-import shutil
 import sys
 import threading
 import time
 import uuid
 from collections.abc import Iterator, Sequence
-from contextlib import contextmanager, suppress
+from contextlib import contextmanager
 
-from msgspec.structs import replace
-
-from tailrace.client.embedded import embedded_cluster
-from tailrace.common import messages
+from tailrace.client.connect import ATTACHED, cluster_for
+from tailrace.client.following import news_of
+from tailrace.common import messages, options, storage
 from tailrace.common.batch import Batch
 from tailrace.common.config import CHECKPOINT_FOLDER, RECOVERY_PATH, Config
 from tailrace.common.errors import JobError, SqlError
-from tailrace.common.folders import savepoint_folder, state_folder
+from tailrace.common.folders import state_folder
 from tailrace.common.jobgraph import flatten
-from tailrace.common.options import local_path
+from tailrace.common.observations import JobReport
 from tailrace.common.plan.node import Node
+from tailrace.common.terminal import visible
+from tailrace.common.user_code.attachments import gather
 from tailrace.jobmanager.planner.graph import is_bounded, is_query
 
 _CHECK_EVERY_S = 0.1
 _STOP_TIMEOUT_S = 30.0
-_MOST_SUBMISSIONS_IN_A_ROW = 5
+_DESCRIBE_TIMEOUT_S = 1.0
 _NOTHING = messages.Summary(0, [], {})
 _log = logging.getLogger("tailrace")
 _unfinished_inserts: set[Job] = set()
@@ -45,64 +45,86 @@ class Job:
     def __init__(self, roots: Sequence[Node], config: Config, skipped: bool = False) -> None:
         self.id = uuid.uuid4().hex
         self.roots = roots
-        self.config = {CHECKPOINT_FOLDER.name: str(state_folder() / "checkpoints"), **config}
-        self.bounded = is_bounded(roots)
-        self.skipped = skipped
-        self.updates = False
+        self.cluster = cluster_for(config)
+        self.config = dict(config)
+        if not self.cluster.is_standing:
+            self.config.setdefault(CHECKPOINT_FOLDER.name, str(state_folder() / "checkpoints"))
+        self.bounded, self.is_query, self.skipped = is_bounded(roots), is_query(roots), skipped
+        self.detached = self.cluster.is_standing and not (ATTACHED.read(config) or self.is_query or skipped)
+        self.awaited = self.updates = False
         self.ended = messages.Ended(self.id, "finished", "", _NOTHING) if skipped else None
         self.seconds = 0.0
-        self.is_query = is_query(roots)
-        self._cluster = embedded_cluster()
         self._started = time.monotonic()
         self._results: queue.SimpleQueue[messages.Results | None] = queue.SimpleQueue()
         self._accepted, self._has_news, self._done = threading.Event(), threading.Event(), threading.Event()
         self._error: Exception | None = None
-        request = messages.Submit(self.id, flatten(roots), self.config)
-        threading.Thread(target=self._follow, args=[request], daemon=True, name=f"job {self.id}").start()
+        self._follow(messages.Submit(self.id, flatten(roots), self.config, False, self.detached, gather(config)))
         with self._stopped_if_interrupted():
             _wait(self._accepted)
-        if isinstance(self._error, SqlError):
+        if isinstance(self._error, SqlError) or (self._error and self.detached):
             raise self._error
-        if self.bounded and not self.is_query:
+        if self.bounded and not self.is_query and not self.detached:
             _unfinished_inserts.add(self)
 
-    def results(self) -> Iterator[Batch]:
-        """The rows of a query, as they come. Raises JobError at the end if the job failed."""
+    def attach(self) -> None:
+        """Follow a detached job after all."""
+        if self.detached:
+            self.detached = False
+            self._follow(messages.Follow(self.id))
+
+    def results(self, within_s: float = math.inf) -> Iterator[Batch]:
+        """The rows of a query, as they come, until the time is up. Raises JobError at the end if the job failed."""
+        deadline = time.monotonic() + within_s
         with self._stopped_if_interrupted():
-            while results := self._next_results():
-                self._pay_for(results)
-                yield Batch.from_ipc(results.body)
-        self._results.put(None)
-        self._raise_any_failure()
+            while not self.detached:
+                try:  # In slices, for the same reason as `_wait`.
+                    results = self._results.get(timeout=min(max(deadline - time.monotonic(), 0), _CHECK_EVERY_S))
+                except queue.Empty:
+                    pass
+                else:
+                    if results is None:
+                        self._results.put(None)
+                        break
+                    self.cluster.send(results.receipt())
+                    yield Batch.from_ipc(results.body)
+                if time.monotonic() >= deadline:
+                    return
+        self.wait()
 
     def wait(self, timeout_s: float | None = None, *, for_first_row: bool = False) -> None:
-        """Raises JobError if the job failed, and TimeoutError if the time runs out."""
+        """Raises JobError if the job failed, and TimeoutError if the time runs out. A detached job is left to run."""
+        self.awaited = True
         with self._stopped_if_interrupted():
-            if not _wait(self._has_news if for_first_row else self._done, timeout_s):
+            if not self.detached and not _wait(self._has_news if for_first_row else self._done, timeout_s):
                 raise TimeoutError(f"The job is still running after {timeout_s} s.")
         self._raise_any_failure()
+
+    def describe(self) -> JobReport | None:
+        answer = self.cluster.ask(messages.Describe(self.id), _DESCRIBE_TIMEOUT_S)
+        return answer.report if isinstance(answer, messages.Described) else None
 
     def has_ended(self, within_s: float = 0) -> bool:
         return self._done.wait(within_s)
 
     def cancel(self, keep_checkpoint: bool = False) -> None:
         """End the job, and wait until it has let go of its workers and its unfinished files."""
+        self.attach()
         while not self._done.is_set():  # Repeated, since it may overtake a submission.
-            self._cluster.send(messages.Cancel(self.id, keep_checkpoint))
+            self.cluster.send(messages.Cancel(self.id, keep_checkpoint))
             self._done.wait(_CHECK_EVERY_S)
 
     def stop(self) -> None:
         """End the job at a checkpoint, from which it can be resumed. Another Ctrl-C settles for the one before."""
         try:
             if not self.is_query and self._accepted.is_set() and not self._done.is_set():
-                self._cluster.ask(messages.TakeCheckpoint(self.id, then="stop"), _STOP_TIMEOUT_S)
+                self.cluster.ask(messages.TakeCheckpoint(self.id, then="stop"), _STOP_TIMEOUT_S)
         finally:
             self.cancel(keep_checkpoint=True)
 
     def take_checkpoint(self, directory: str | None, stop: bool = False, drain: bool = False) -> str:
         """Returns the path of the savepoint."""
-        directory = os.path.abspath(local_path(directory)) if directory else savepoint_folder()
-        return self._cluster.take_checkpoint(
+        directory = options.absolute(options.location(directory)) if directory else ""
+        return self.cluster.take_checkpoint(
             messages.TakeCheckpoint(self.id, directory, "stop" if stop else "continue", drain)
         )
 
@@ -111,13 +133,9 @@ class Job:
         try:
             yield
         except KeyboardInterrupt:
-            self.stop()
+            if not self.detached:
+                self.stop()
             raise
-
-    def _next_results(self) -> messages.Results | None:
-        while True:
-            with suppress(queue.Empty):
-                return self._results.get(timeout=_CHECK_EVERY_S)  # In slices, for the same reason as `_wait`.
 
     def _raise_any_failure(self) -> None:
         if self._done.is_set():
@@ -127,38 +145,26 @@ class Job:
         if self.ended and self.ended.outcome == "failed":
             raise JobError(self.ended.error)
 
-    def _pay_for(self, results: messages.Results) -> None:
-        self._cluster.send(
-            messages.ResultsTaken(
-                self.id, results.attempt, results.vertex, results.subtask, len(results.body), results.printed
-            )
-        )
+    def _follow(self, opening: messages.Submit | messages.Follow) -> None:
+        if self.ended:
+            self._finish()
+        else:
+            threading.Thread(target=self._listen, args=[opening], daemon=True, name=f"job {self.id}").start()
 
-    def _follow(self, request: messages.Submit) -> None:
-        """If the job manager dies, its successor takes the job up from the latest checkpoint."""
-        submissions = 0.0
-        while self.ended is None:
-            began = time.monotonic()
-            self._listen(request)
-            submissions = max(submissions - (time.monotonic() - began), 0) + 1
-            if self.ended is None and (self.is_query or submissions >= _MOST_SUBMISSIONS_IN_A_ROW):
-                self.ended = messages.Ended(self.id, "failed", "The job manager died.", _NOTHING)
-            elif self.ended is None:
-                _log.warning("tailrace: The job manager died. The job goes on under a new one.")
-                self._cluster, request = embedded_cluster(), replace(request, job=self.id, again=True)
-        self.seconds = time.monotonic() - self._started
-        self._report(self.ended)
-        self._results.put(None)
-        for event in (self._done, self._has_news, self._accepted):
-            event.set()
-
-    def _listen(self, request: messages.Submit) -> None:
-        with self._cluster.connect() as socket:
-            socket.send(messages.encode(request))
-            while self.ended is None and (message := self._cluster.next_message(socket)):
+    def _listen(self, opening: messages.Submit | messages.Follow) -> None:
+        try:
+            for self.cluster, message in news_of(opening, self.cluster, self.is_query, self.config):  # noqa: B020
                 self._receive(message)
-        if self.ended and self.ended.litter and not self._cluster.ask(messages.Forget(self.id)):
-            shutil.rmtree(self.ended.litter, ignore_errors=True)  # Left there, it would pass for an unfinished run.
+                if self.ended:
+                    break
+            else:
+                return  # It is detached.
+        except JobError as error:
+            self._error, self.ended = error, messages.Ended(self.id, "failed", str(error), _NOTHING)
+        litter = "" if self.cluster.is_standing else self.ended.litter
+        if litter and not self.cluster.ask(messages.Forget(self.id)):
+            storage.at(litter, self.config).remove_tree()  # Left there, it would pass for an unfinished run.
+        self._finish()
 
     def _receive(self, message: messages.Message) -> None:
         match message:
@@ -180,13 +186,17 @@ class Job:
     def _print(self, results: messages.Results) -> None:
         lines, to_stderr = Batch.from_ipc(results.body).columns
         try:
-            print("\n".join(lines), file=sys.stderr if to_stderr[0] else sys.stdout, flush=True)
-            self._pay_for(results)
+            stream = sys.stderr if to_stderr[0] else sys.stdout
+            print("\n".join(map(visible, lines) if stream.isatty() else lines), file=stream, flush=True)
+            self.cluster.send(results.receipt())
         except (OSError, ValueError) as error:
             self._error = error
-            self._cluster.send(messages.Cancel(self.id))
+            self.cluster.send(messages.Cancel(self.id))
 
-    def _report(self, ended: messages.Ended) -> None:
+    def _finish(self) -> None:
+        ended = self.ended
+        assert ended is not None
+        self.seconds = time.monotonic() - self._started
         if ended.outcome != "failed":
             _unfinished_inserts.discard(self)
         for what, count in ended.summary.counters.items():
@@ -195,6 +205,9 @@ class Job:
             _log.getChild("summary").warning(
                 "tailrace: To resume the job, set '%s' = '%s'.", RECOVERY_PATH.name, ended.resume_from
             )
+        self._results.put(None)
+        for event in (self._done, self._has_news, self._accepted):
+            event.set()
 
 
 def _wait(event: threading.Event, timeout_s: float | None = None) -> bool:

@@ -2,12 +2,13 @@
 
 from __future__ import annotations
 
+import math
 from collections import Counter
 from collections.abc import Sequence
-from pathlib import Path
 
+from tailrace.client.connect import cluster_for
 from tailrace.client.job import Job
-from tailrace.common.checkpoints import files
+from tailrace.common import messages
 from tailrace.common.config import PLACE_IN_SCRIPT, RECOVERY_PATH, Config
 from tailrace.common.plan.node import Node
 from tailrace.jobmanager.planner.graph import is_bounded, is_query
@@ -22,13 +23,16 @@ class Launcher:
         self.origins: dict[tuple[bool, int], str] = {}
         """The checkpoints that no job has started from yet, by whether it is a query and by its place."""
         self._launched: Counter[bool] = Counter()
+        self._detached: list[Job] = []
 
     def resume_from(self, path: str) -> None:
-        checkpoint = files.locate(Path(path)).checkpoint
+        config = self.defaults
+        checkpoint = cluster_for(config).expect(messages.Located, messages.Locate(path, config), math.inf)
         self.origins[checkpoint.is_query, checkpoint.place_in_script] = path
 
     def launch(self, roots: Sequence[Node], config: Config) -> Job:
         """A bounded INSERT that comes before a resumed job has finished in the earlier run, so it is not run again."""
+        self._catch_up()
         query = is_query(roots)
         place = self._launched[query]
         self._launched[query] += 1
@@ -38,7 +42,15 @@ class Launcher:
         job = Job(roots, config, skipped=done_before)
         if self.jobs is not None:
             self.jobs.append(job)
+        self._detached += [job] if job.detached and job.bounded else []
         return job
+
+    def _catch_up(self) -> None:
+        """A job may read what an earlier one writes. So a wait for a detached job is only put off until now."""
+        for job in [job for job in self._detached if job.awaited]:
+            self._detached.remove(job)
+            job.attach()
+            job.wait()
 
 
 LAUNCHER = Launcher()

@@ -9,7 +9,8 @@ from tailrace.common.jobgraph import flatten
 from tailrace.jobmanager.recovery import plan_launch
 from tailrace.jobmanager.scheduler import Scheduler
 from tailrace.jobmanager.scheduler.checkpoints import DEFAULT_INTERVAL_MS
-from tailrace.jobmanager.scheduler.execution import RELEASE_TIMEOUT_MS, Execution
+from tailrace.jobmanager.scheduler.crew import RELEASE_TIMEOUT_MS
+from tailrace.jobmanager.scheduler.execution import Execution
 from tailrace.jobmanager.scheduler.orders import Append, Export, Send, Stored
 from tailrace.jobmanager.scheduler.restarts import FORGIVEN_AFTER_MS
 from tailrace.jobmanager.sql import parse_statement
@@ -39,7 +40,7 @@ class Cluster:
         session.execute(parse_statement("CREATE TABLE sink (n INT) WITH ('connector' = 'blackhole')"))
         launch = plan_launch(m.Submit("j", flatten(session.plan(parse_statement(statement))), self.config))
         self.job, self.sink = Execution(launch, b"client", resumed=False), len(launch.graph.vertices) - 1
-        return self.scheduler.submit(self.job)
+        return self.scheduler.submit(self.job, b"client", self.now_ms)
 
     def ready(self, number):
         return self.tell(m.WorkerReady(f"worker-{number}", ""), b"w%d" % number)
@@ -255,9 +256,8 @@ def test_a_worker_that_does_not_let_go_is_killed(cluster):
     cluster.run(QUERY)
     cluster.tell(m.Cancel("j"))
     cluster.tell(m.Released("j", 0, 0, []))
-    orders = cluster.wait(RELEASE_TIMEOUT_MS)
-    assert orders[0] == (b"tm", m.KillWorker("worker-1"))
-    assert outcome(orders) == ("cancelled", "")
+    assert cluster.wait(RELEASE_TIMEOUT_MS) == [(b"tm", m.KillWorker("worker-1"))]
+    assert outcome(cluster.tell(m.WorkerDied("worker-1", "killed"))) == ("cancelled", "")
 
 
 def test_no_job_waits_for_ever_for_workers_that_cannot_start(cluster):

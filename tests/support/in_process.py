@@ -5,6 +5,7 @@ Nothing depends on timing, so a test can act at an exact point of a job.
 
 import dataclasses
 import os
+import time
 import uuid
 from collections import deque
 
@@ -15,8 +16,8 @@ from tailrace.common.connectors.filesystem import reader
 from tailrace.common.errors import JobError, SqlError
 from tailrace.common.folders import state_folder
 from tailrace.common.jobgraph import flatten
-from tailrace.jobmanager import server
-from tailrace.jobmanager.scheduler.orders import Stored
+from tailrace.jobmanager.chores import Chores
+from tailrace.jobmanager.dispatch import Dispatcher
 from tailrace.taskmanager.attempt import Attempt
 from tailrace.taskmanager.exchange.wire import Link, decode_header
 from tailrace.taskmanager.tasks import values
@@ -53,9 +54,18 @@ def stop_after(rows, directory):
 @dataclasses.dataclass
 class Pipe:
     frames: deque
+    maxmsgsize = 1 << 30
 
     def send_multipart(self, frames, flags=0, copy=True):
         self.frames.append(frames)
+
+
+class ChoresAtOnce(Chores):
+    def __init__(self):
+        self.sequels = deque()
+
+    def submit(self, work):
+        self.sequels.append(work())
 
 
 class Worker:
@@ -104,25 +114,26 @@ class InProcessJob:
     def __init__(self, roots, config, between_rounds=lambda job: None):
         self.now_ms, self.rounds = 1_700_000_000_000, 0
         self.inbox, self.outbox, self.workers, self.heard, self.batches = deque(), deque(), {}, [], []
-        self.server = server.Server(Pipe(self.outbox))
-        self.server._disk.submit = lambda work, *args: self.inbox.append((b"", work(*args)))
+        self.roots, self.detached, self.chores = roots, False, ChoresAtOnce()
+        self.manager = Dispatcher(self.post, lambda: time.monotonic_ns() // 1_000_000, self.chores)
         self.id, self.ended, self.updates = uuid.uuid4().hex, None, False
         self.requests = self.seconds = 0
         self.send(messages.Register("tm", 64))
         config = {"execution.checkpointing.dir": str(state_folder() / "checkpoints"), **config}
         self.send(messages.Submit(self.id, flatten(roots), config))
-        try:
-            while self.ended is None:
-                self.deliver()
-                for worker in self.workers.values():
-                    worker.work()
-                self.now_ms, self.rounds = self.now_ms + 1, self.rounds + 1
-                assert self.rounds < MOST_ROUNDS, "The job does not end."
-                between_rounds(self)
-            if self.ended.outcome == "finished" and self.id in self.server._stores:
-                self.server._stores.pop(self.id).remove()
-        finally:
-            self.server._disk.close()
+        while self.ended is None:
+            self.deliver()
+            for worker in self.workers.values():
+                worker.work()
+            self.now_ms, self.rounds = self.now_ms + 1, self.rounds + 1
+            assert self.rounds < MOST_ROUNDS, "The job does not end."
+            between_rounds(self)
+        if self.ended.outcome == "finished":
+            self.manager.receive(b"client", messages.Forget(self.id))
+
+    def post(self, order):
+        self.outbox.append((order.to, messages.encode(order.message)))
+        return True
 
     def send(self, message):
         self.inbox.append((b"client", message))
@@ -137,20 +148,15 @@ class InProcessJob:
         return sum(task.rows_out for attempt in attempts for task in attempt._dataflow.sources.values())
 
     def deliver(self):
-        scheduler = self.server._scheduler
-        self.server._carry_out(scheduler.tick(server._now_ms()))
-        while self.inbox or self.outbox:
+        self.manager.tick()
+        while self.inbox or self.outbox or self.chores.sequels:
             if self.outbox:
                 receiver, frame = self.outbox.popleft()
                 self.receive(receiver.decode(), messages.decode(frame))
+            elif self.inbox:
+                self.manager.receive(*self.inbox.popleft())
             else:
-                sender, event = self.inbox.popleft()
-                is_stored = isinstance(event, Stored)
-                self.server._carry_out(
-                    scheduler.handle(sender, event, server._now_ms())
-                    if is_stored
-                    else self.server._handle(sender, event)
-                )
+                self.manager.carry_out(self.chores.sequels.popleft()())
 
     def receive(self, receiver, message):
         if receiver in self.workers:
@@ -166,15 +172,11 @@ class InProcessJob:
                 raise SqlError(cause, fix, at)
             case messages.Results():
                 self.batches.append(Batch.from_ipc(message.body))
-                self.send(
-                    messages.ResultsTaken(
-                        self.id, message.attempt, message.vertex, message.subtask, len(message.body), message.printed
-                    )
-                )
+                self.send(message.receipt())
             case messages.Ended():
                 self.ended = message
 
-    def results(self):
+    def results(self, within_s=None):
         self.wait()
         return iter(self.batches)
 
