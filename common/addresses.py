@@ -44,7 +44,7 @@ def is_tcp(address: str) -> bool:
 
 
 def shown(address: str) -> str:
-    return address.removeprefix("tcp://")
+    return address.removeprefix("tcp://").partition("#")[0]
 
 
 def resolve(host: str) -> str:

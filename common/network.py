@@ -55,21 +55,24 @@ class Network:
     def __init__(self, secret: str, release: str = RELEASE) -> None:
         self._release = release
         self._password = hmac.digest(secret.encode(), b"ipc", "sha256")
-        self._listener_keys = _key_pair(secret, "listener")
+        self._secret = secret
         self._caller_keys = _key_pair(secret, f"caller {release}")
         self._context = zmq.Context()
         self._context.max_sockets = _MOST_SOCKETS
         self._guarded = False
 
-    def listen(self, kind: int, address: str) -> Socket:
-        """A TCP address may have a range of ports, or port 0. `bound_address` tells which was taken."""
+    def listen(self, kind: int, address: str, label: str = "") -> Socket:
+        """A TCP address may have a range of ports, or port 0. `bound_address` tells which was taken.
+
+        With a `label`, it admits over TCP only those who call ADDRESS#LABEL, and so not those who mean another listener.
+        """
         self._guard()
         socket = self._socket(kind, address)
         socket.backlog = sockets.SOMAXCONN
         try:
             if is_tcp(address):
                 socket.curve_server = True
-                socket.curve_secretkey = self._listener_keys[1]
+                socket.curve_secretkey = self._listener_keys(label)[1]
                 _bind_free_port(socket, TcpAddress.parse(address))
             else:
                 socket.plain_server = True
@@ -113,6 +116,9 @@ class Network:
             "  Use a copy of the job manager's secret file."
         )
 
+    def _listener_keys(self, label: str) -> tuple[bytes, bytes]:
+        return _key_pair(self._secret, f"listener {label}")
+
     def _caller(self, kind: int, address: str, *, reconnect: bool) -> Socket:
         socket = self._socket(kind, address)
         socket.reconnect_ivl = 10 if reconnect else -1
@@ -120,7 +126,7 @@ class Network:
         if not is_tcp(address):
             socket.plain_username, socket.plain_password = self._release.encode(), self._password
             return socket
-        socket.curve_serverkey = self._listener_keys[0]
+        socket.curve_serverkey = self._listener_keys(address.partition("#")[2])[0]
         socket.curve_publickey, socket.curve_secretkey = self._caller_keys
         socket.connect_timeout = _HANDSHAKE_MS
         if not reconnect:  # A proxy on the way answers TCP's keep-alives even when it passes nothing on.
@@ -173,7 +179,7 @@ class Line:
         self.socket = socket
         self._events = socket.get_monitor_socket(zmq.EVENT_CONNECTED | zmq.EVENT_DISCONNECTED | zmq.EVENT_CLOSED)
         self._broken_from = time.monotonic() + SILENCE_S  # ZeroMQ has no event for a name that it cannot find.
-        socket.connect(address)
+        socket.connect(address.partition("#")[0])
 
     def is_broken(self) -> bool:
         while self._events.poll(0):

@@ -17,13 +17,18 @@ _MOST_FRAMES_IN_A_ROUND = 4096  # A flood must not keep the worker from its job.
 
 
 class DataPort:
-    def __init__(self, network: Network, address: str) -> None:
-        self.socket = network.listen(zmq.PULL, address)
+    def __init__(self, network: Network, address: str, label: str = "") -> None:
+        self.socket = network.listen(zmq.PULL, address, label)
+        self._label = label
         self._network = network
         self._attempt: tuple[str, int] | None = None
         self._lines: list[Line] = []
         self._links: dict[int, Link] = {}
         self._check_at = 0.0
+
+    def labelled(self, address: str) -> str:
+        """What others are to call. A wrong address may lead to another worker, which would drop the rows in silence."""
+        return f"{address}#{self._label}"
 
     def open(self, job: str, attempt: int, subtask: int, addresses: list[str]) -> dict[int, Link]:
         """Returns the links, by the subtask at their other end."""
@@ -60,4 +65,7 @@ class DataPort:
             self._check_at = time.monotonic() + CHECK_EVERY_MS / 1000
             for line in self._lines:
                 if line.is_broken():
-                    raise JobError(f"The connection to the worker at {shown(line.address)} was lost, or never made.")
+                    raise JobError(
+                        f"The connection to the worker at {shown(line.address)} was lost, or never made. "
+                        "Every task manager must reach it at that address."
+                    )

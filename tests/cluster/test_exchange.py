@@ -71,7 +71,7 @@ def test_a_few_rows_do_not_ship_the_batch_that_they_were_cut_from():
 def ports(monkeypatch):
     """Those of two workers, over TCP."""
     monkeypatch.setattr("tailrace.taskmanager.exchange.port.CHECK_EVERY_MS", 0)
-    both = [DataPort(Network("secret"), "tcp://127.0.0.1:0") for _ in range(2)]
+    both = [DataPort(Network("secret"), "tcp://127.0.0.1:0", name) for name in ("one", "two")]
     yield both
     for port in both:
         port.close()
@@ -80,6 +80,7 @@ def ports(monkeypatch):
 
 def channel(ports, way=None):
     addresses = [bound_address(ports[0].socket), way or bound_address(ports[1].socket)]
+    addresses = [port.labelled(address) for port, address in zip(ports, addresses, strict=True)]
     sender, receiver = (port.open("job", 1, subtask, addresses)[1 - subtask] for subtask, port in enumerate(ports))
     inbox = receiver.inbox(EDGE, 1000, lambda: None)
 
@@ -123,8 +124,9 @@ def test_a_line_that_is_cut_fails_the_attempt_though_nothing_more_is_sent(ports,
             eventually(ports[0].check)
 
 
-def test_a_worker_that_cannot_be_reached_fails_the_attempt(ports):
-    channel(ports, f"tcp://127.0.0.1:{free_port()}")
+@pytest.mark.parametrize("there", ["nobody", "another worker"])
+def test_a_wrong_address_fails_the_attempt(ports, there):
+    channel(ports, f"tcp://127.0.0.1:{free_port()}" if there == "nobody" else bound_address(ports[0].socket))
     with pytest.raises(JobError, match="never made"):
         eventually(ports[0].check)
 

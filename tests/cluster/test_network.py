@@ -44,7 +44,7 @@ def keys_of_its_own(kind, address):
 def only_the_public_key(kind, address):
     """CURVE alone would let this one in."""
     caller = keys_of_its_own(kind, address)
-    caller.curve_serverkey = OURS._listener_keys[0]
+    caller.curve_serverkey = OURS._listener_keys("")[0]
     return caller
 
 
