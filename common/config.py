@@ -27,7 +27,10 @@ PARALLELISM = declare(
     "parallelism.default",
     options.integer(1, 32_768),
     min(os.cpu_count() or 1, 8),
-    "How many workers run a job. By default one for each core, up to 8.",
+    "How many workers run a job. By default one for each core, up to 8, and no more than a standing cluster has free.",
+)
+PARALLELISM_IS_DEFAULT = declare(
+    "parallelism.is-default", options.boolean, False, "Set by the client: the user has chosen no parallelism."
 )
 SCHEDULER_MODE = declare(
     "scheduler-mode",

@@ -116,7 +116,7 @@ class Dispatcher:
 
         match message:
             case messages.Submit():
-                request = replace(message, submitted_ms=self._now_ms())
+                request = replace(message, config=self.scheduler.fitted(message.config), submitted_ms=self._now_ms())
                 self._admission.begin(Applicant(request, lambda *admitted: self._accept(sender, *admitted), answer))
             case messages.Looked():
                 self._checks.hear(sender, message)

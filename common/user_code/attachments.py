@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import os
+import sys
 import tarfile
 import zipfile
 from collections.abc import Iterator, Sequence
@@ -35,6 +36,25 @@ ARCHIVES: options.Option[list[str]] = declare(
     "or else in a folder with the archive's name.",
 )
 MOST_BYTES = 64 << 20
+
+
+def add_python_file(config: dict[str, str], file_path: str) -> None:
+    """Modules travel by themselves once they can be imported, and only those that a function needs."""
+    path = os.path.abspath(file_path.removeprefix("file://"))
+    if os.path.isdir(path) or (os.path.isfile(path) and path.endswith(".py")):
+        sys.path.append(path if os.path.isdir(path) else os.path.dirname(path))
+    elif os.path.isfile(path):
+        _add(config, FILES.name, path)
+    else:
+        raise SqlError(f"{path} is neither a file nor a folder.")
+
+
+def add_python_archive(config: dict[str, str], archive_path: str, target_dir: str | None) -> None:
+    _add(config, ARCHIVES.name, f"{os.path.abspath(archive_path.removeprefix('file://'))}#{target_dir or ''}")
+
+
+def _add(config: dict[str, str], name: str, path: str) -> None:
+    config[name] = ",".join(filter(None, [config.get(name), path]))
 
 
 def gather(config: Config) -> tuple[Attachment, ...]:

@@ -32,6 +32,13 @@ class Scheduler:
         self.history.past.pop(job.job, None)
         return [Send(submitter, _acceptance(job)), *self._settle(now_ms)]
 
+    def fitted(self, config: dict[str, str]) -> dict[str, str]:
+        """The default parallelism comes from the client's cores, which say nothing about the slots here."""
+        if not (settings.PARALLELISM_IS_DEFAULT.read(config) and self._timeout_ms):
+            return config
+        free = max(self.pool.free + len(self.pool.spent), 1)
+        return config | {settings.PARALLELISM.name: str(min(settings.PARALLELISM.read(config), free))}
+
     def is_genuine(self, sender: Peer, report: messages.Report | messages.Results) -> bool:
         """Whether it comes from a worker of the current attempt, and not from one that was given up."""
         job = self.jobs.get(report.job)
@@ -103,7 +110,7 @@ class Scheduler:
             case messages.WorkerReady(name, address) if (worker := pool.workers.get(name)) and not worker.peer:
                 worker.peer, worker.address = sender, address
                 return self.jobs[worker.job].welcome(worker) if worker.job else []
-            case messages.WorkerDied(name, cause) if name in pool.workers:
+            case messages.WorkerDied(name, cause) if task_manager and name in task_manager.workers:
                 return self._bury(pool.workers[name], cause, now_ms)
             case Gone(peer):
                 return self._miss(peer, now_ms)

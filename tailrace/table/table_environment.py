@@ -9,6 +9,7 @@ import pyarrow as pa
 from tailrace.client.session import Session
 from tailrace.common.configuration import Configuration
 from tailrace.common.typeinfo import TypeInformation
+from tailrace.common.user_code import attachments
 from tailrace.datastream import DataStream, StreamExecutionEnvironment
 from tailrace.jobmanager.binder import late_rows
 from tailrace.jobmanager.binder.catalog import TableDefinition
@@ -144,13 +145,17 @@ class TableEnvironment(CatalogCalls):
         self._create_view(view_path, table, False, ignore_if_exists)
 
     def add_python_file(self, file_path: str) -> None:
-        """Let functions import this module, or those in this folder. The ones beside the script need no such call."""
-        StreamExecutionEnvironment().add_python_file(file_path)
+        """Let functions import this module or those in this folder, or open this other file, on any machine."""
+        attachments.add_python_file(self._session.config, file_path)
+
+    def add_python_archive(self, archive_path: str, target_dir: str | None = None) -> None:
+        """Functions find its content in the folder `target_dir`, or else in one with the archive's name."""
+        attachments.add_python_archive(self._session.config, archive_path, target_dir)
 
     def _serve_the_jvm(self, *args: object, **kwargs: object) -> None:
         """Taken for PyFlink's sake, without effect. Workers run the Python that the cluster was started with."""
 
-    add_python_archive = set_python_requirements = _serve_the_jvm
+    set_python_requirements = _serve_the_jvm
 
     def _own(self, table: Table) -> Table:
         if not isinstance(table, Table):

@@ -28,6 +28,7 @@ class Cluster:
         self.tell(m.Register("tm", slots=2), b"tm")
 
     def tell(self, message, sender=b"client"):
+        sender = b"tm" if isinstance(message, m.WorkerDied) and sender == b"client" else sender
         return self.scheduler.handle(sender, message, self.now_ms)
 
     def wait(self, millis):
