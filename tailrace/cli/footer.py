@@ -24,7 +24,7 @@ class Footer:
     def show(self, lines: Sequence[RenderableType]) -> None:
         """Each must fit one line. With none, the terminal is as it was."""
         height = self._console.height
-        lines, commands = lines[: height // 2], ""
+        lines, commands = [] if self._is_in_background() else lines[: height // 2], ""
         if self._room != (height, len(lines)):
             commands = self._give_back() + self._take(height, len(lines))
             self._room = (height, len(lines))
@@ -32,6 +32,13 @@ class Footer:
             commands += f"{_SAVE_CURSOR}\x1b[{row};1H{_CLEAR_LINE}{self._rendered(line)}{_RESTORE_CURSOR}"
         # In one call, so that no other output comes between the parts.
         os.write(self._descriptor, commands.encode(self._console.encoding, "replace"))
+
+    def _is_in_background(self) -> bool:
+        """As after `&`: the terminal is then another program's."""
+        try:
+            return os.tcgetpgrp(self._descriptor) != os.getpgrp()
+        except OSError:  # It is not this process's controlling terminal.
+            return False
 
     def _give_back(self) -> str:
         return f"{_SAVE_CURSOR}{_SCROLL_ALL}{_RESTORE_CURSOR}{_CLEAR_BELOW}" if self._room[1] else ""
