@@ -19,6 +19,8 @@ _TOKEN = re.compile(
     | (?P<NAME>     `(?:[^`]++|``)++` )
     | (?P<NUMBER>   (?:[0-9]+\.?[0-9]*|\.[0-9]+)(?:[eE][+-]?[0-9]+)? )
     | (?P<variable> \$\{[A-Za-z_][A-Za-z0-9_]*\} )
+    | (?P<setting>  (?i:SET) \s+ (?P<key>[A-Za-z][\w.-]*+) \s* (?P<equals>=) \s* (?P<value>[^;\s']++)?
+                  | (?i:RESET) \s+ (?P<reset>[A-Za-z][\w-]*+\.[\w.-]++) )
     | (?P<word>     (?:[^\W\d]|\$)[\w$]* )
     | (?P<symbol>   /\*\+ | \*/ | <> | != | <= | >= | => | \|\| | (?!/\*)[-+*/%=<>()\[\]{},.;:?|] )
     """,
@@ -57,6 +59,8 @@ def tokenize(script: Script, start: int = 0, end: int | None = None) -> Iterator
             yield Syntax(kind, [], value[1:-1].replace(2 * value[0], value[0]), at)
         elif kind == "unicode":
             yield Syntax("STRING", [], _unescaped(value[3:-1].replace("''", "'"), at), at)
+        elif kind == "setting":
+            yield from _unquoted_setting(match, at)
         elif kind != "space":
             yield Syntax(kind, [], value[2:-1] if kind == "BINARY" else value, at)
 
@@ -73,6 +77,14 @@ def skim(script: Script) -> Iterator[tuple[str, Span]]:
             kind, end = "mistake", start + 1 + text.startswith("``", start)
         yield kind, Span(script, start, end)
         start = end
+
+
+def _unquoted_setting(match: re.Match[str], at: Span) -> Iterator[Syntax]:
+    """`SET key=value` and `RESET key`, the older forms that Flink's client still takes."""
+    verb = match[0].split()[0]
+    yield Syntax("word", [], verb, at._replace(end=at.start + len(verb)))
+    for part in filter(match.group, ("key", "equals", "value", "reset")):
+        yield Syntax("symbol" if part == "equals" else "STRING", [], match[part], Span(at.script, *match.span(part)))
 
 
 def _unescaped(text: str, at: Span) -> str:

@@ -31,6 +31,10 @@ def _show(binder: Binder, syntax: Syntax) -> Listing:
     )
 
 
+def built_in_functions() -> set[str]:
+    return set(filter(str.isidentifier, [*FUNCTIONS, *AGGREGATES, *binds_call.by_key, *binds_table_function.by_key]))
+
+
 def _names(binder: Binder, what: str, place: Syntax | None) -> Listing:
     catalog = binder.catalog
     match what:
@@ -45,8 +49,7 @@ def _names(binder: Binder, what: str, place: Syntax | None) -> Listing:
             return Listing.of_text("table name", names) if what == "TABLES" else Listing.of_text("view name", views)
         case "FUNCTIONS" | "USER FUNCTIONS":
             own = catalog.function_names(catalog.database(place) if place else None)
-            built_in = {*FUNCTIONS, *AGGREGATES, *binds_call.by_key, *binds_table_function.by_key}
-            shown = {*own, *filter(str.isidentifier, built_in)} if what == "FUNCTIONS" else own
+            shown = {*own, *built_in_functions()} if what == "FUNCTIONS" else own
             return Listing.of_text("function name", sorted(shown))
         case "MODULES":
             return Listing.of_text("module name", ["core"])
