@@ -3,9 +3,11 @@
 from __future__ import annotations
 
 import os
+from collections import deque
 from collections.abc import Iterator, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 
+from tailrace.client import notebook
 from tailrace.client.job import Job
 from tailrace.client.launcher import LAUNCHER
 from tailrace.common import config as settings
@@ -22,6 +24,7 @@ from tailrace.jobmanager.binder.scope import binds_query
 from tailrace.jobmanager.planner import compile_job
 from tailrace.jobmanager.planner.batch_mode import as_batch
 from tailrace.jobmanager.planner.explain import explain
+from tailrace.jobmanager.planner.graph import is_query
 from tailrace.jobmanager.sql import Syntax
 from tailrace.jobmanager.statements import DONE, Listing, create_table_as, run_statement
 
@@ -33,6 +36,8 @@ class Outcome:
     fields: Sequence[Field]
     listing: Listing | None = None
     job: Job | None = None
+    ahead: deque[Batch] = field(default_factory=deque)
+    """Results that were taken from the job only to be looked at."""
 
     @staticmethod
     def of(listing: Listing) -> Outcome:
@@ -47,6 +52,8 @@ class Outcome:
         return self.is_query and self.job is not None and self.job.updates
 
     def batches(self) -> Iterator[Batch]:
+        while self.ahead:
+            yield self.ahead.popleft()
         if self.job:
             yield from self.job.results()
         if self.listing:
@@ -89,7 +96,10 @@ class Session:
         if _fills_new_table(statement):
             with create_table_as(self.binder(), statement) as roots:
                 return self.write(roots) if roots else Outcome.of(DONE)
-        return Outcome.of(run_statement(self.binder, self.config, statement))
+        listing = run_statement(self.binder, self.config, statement)
+        if statement.kind == "reset":  # As in Flink, back to what the command line gave.
+            self.config.update(LAUNCHER.defaults | self.config)
+        return Outcome.of(listing)
 
     def rehearse(self, statement: Syntax) -> Sequence[Node]:
         """Change the catalog and the configuration as `execute` does, but only plan any job. Returns its roots."""
@@ -121,7 +131,10 @@ class Session:
 
     def submit(self, roots: Sequence[Node]) -> Job:
         config = self.binder().config
-        return LAUNCHER.launch(self._in_mode(roots), config)
+        name = settings.JOB_NAME.read(config) or _name_of_job(roots)
+        job = LAUNCHER.launch(self._in_mode(roots), {**config, settings.JOB_NAME.name: name})
+        notebook.stop_with_cell(job)
+        return job
 
     def explain(self, roots: Sequence[Node]) -> str:
         return explain(self._in_mode(roots))
@@ -140,6 +153,11 @@ def starts_job(statement: Syntax) -> bool:
 
 def _fills_new_table(statement: Syntax) -> bool:
     return statement.kind == "create_table" and bool(origin := statement.children[-1]) and origin.kind != "like_table"
+
+
+def _name_of_job(roots: Sequence[Node]) -> str:
+    tables = [root.op.table.name for root in roots if isinstance(root.op, Write)]
+    return f"insert-into_{','.join(tables)}" if tables else "collect" if is_query(roots) else ""
 
 
 def collected(query: Node) -> Node:

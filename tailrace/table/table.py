@@ -15,6 +15,7 @@ from tailrace.jobmanager.binder.catalog import TableDefinition
 from tailrace.jobmanager.binder.where import apply_filter
 from tailrace.jobmanager.sql import Syntax
 from tailrace.table import row_based
+from tailrace.table._display import table_html
 from tailrace.table._results import Runnable
 from tailrace.table._selection import Item, check_unique, expressions_of, items_of, position_of, spread, unaliased
 from tailrace.table._syntax import called, node, refusal, words
@@ -69,6 +70,9 @@ class Table(Runnable):
     def __str__(self) -> str:
         """The name of a view of it, so that it can be used in the text of a query."""
         return self._view_name
+
+    def _repr_html_(self) -> str:
+        return table_html(self._env._session, self._node)
 
     @functools.cached_property
     def _view_name(self) -> str:

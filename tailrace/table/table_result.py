@@ -13,6 +13,7 @@ from tailrace.common.row import Row, make_row
 from tailrace.common.values import to_rows
 from tailrace.datastream.results import CloseableIterator
 from tailrace.jobmanager.statements import DONE
+from tailrace.table._display import result_html
 from tailrace.table.resolved_schema import ResolvedSchema, resolved
 from tailrace.table.result_kind import ResultKind
 from tailrace.table.table_schema import TableSchema
@@ -43,6 +44,9 @@ class TableResult:
             print(*next(self.collect()), sep=", ", flush=True)
         else:
             print_table(self._outcome, self._config, sys.stdout)
+
+    def _repr_html_(self) -> str:
+        return result_html(self._outcome, self._config)
 
     def get_job_client(self) -> JobClient | None:
         """None for a statement that starts no job."""
