@@ -1,8 +1,9 @@
-"""The option that gives a script's `${NAME}` a value."""
+"""Options that say what a script starts from: values for its `${NAME}`s, and declarations."""
 
 from __future__ import annotations
 
 import re
+from pathlib import Path
 
 import click
 
@@ -13,6 +14,10 @@ def _variables(_context: click.Context, _option: click.Parameter, pairs: tuple[s
     return {name: value for name, _, value in (pair.partition("=") for pair in pairs)}
 
 
+SQL_FILE = click.Path(exists=True, dir_okay=False, allow_dash=True, path_type=Path)
+init_option = click.option(
+    "-i", "--init", type=SQL_FILE, multiple=True, help="First take the declarations and options of this file."
+)
 variables_option = click.option(
     "--var",
     "variables",

@@ -1,0 +1,1 @@
+"""`tailrace sql` at a terminal."""
