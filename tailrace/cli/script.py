@@ -6,7 +6,7 @@ import logging
 import os
 import sys
 import warnings
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from pathlib import Path
 from typing import Protocol
@@ -34,9 +34,13 @@ class Waiting(Protocol):
     def wait_for_all(self) -> None: ...
 
 
-def run_script(file: Path, output: str, variables: Mapping[str, str], reports: Waiting) -> None:
+def run_script(
+    file: Path, output: str, variables: Mapping[str, str], reports: Waiting, init: Sequence[Path] = ()
+) -> None:
     with script_variables(variables) as known:
-        Runner(known, output, reports).run(read_script(file))
+        runner = Runner(known, output, reports)
+        runner.prepare(init)
+        runner.run(read_script(file))
 
 
 def read_script(file: Path) -> Script:
@@ -81,9 +85,9 @@ class Runner:
         self._output = output
         self._reports = reports
 
-    def prepare(self, script: Script) -> None:
-        """Run a script that only declares and configures."""
-        for statement in parse_script(script, self.variables):
+    def prepare(self, files: Sequence[Path]) -> None:
+        """Run scripts that only declare and configure."""
+        for statement in [each for file in files for each in parse_script(read_script(file), self.variables)]:
             if starts_job(statement) or statement.kind in CLIENT_STATEMENTS:
                 raise statement.error("A file for -i can only declare things and set options.", "Run this with -f.")
             self.session.execute(statement)
