@@ -6,7 +6,7 @@ from importlib.util import find_spec
 
 from tailrace.common.errors import SqlError
 
-_MODULES = {"avro": "fastavro", "kafka": "confluent_kafka", "postgres": "psycopg", "ray": "ray", "s3": "botocore"}
+_MODULES = {"kafka": "confluent_kafka", "postgres": "psycopg", "ray": "ray", "s3": "botocore"}
 
 
 def require(extra: str, user: str) -> None:

@@ -2,19 +2,19 @@
 
 from __future__ import annotations
 
-import contextlib
 import ctypes
 import time
 from collections.abc import Sequence
 from pathlib import Path
 
-import numpy as np
 import psutil
 
 from tailrace.common import config as settings
 from tailrace.common.errors import DataError
 from tailrace.common.folders import state_folder
 from tailrace.common.jobgraph import JobGraph
+from tailrace.common.processes import machine_bytes
+from tailrace.taskmanager.measuring.state_size import size_of
 from tailrace.taskmanager.state.row_store import RowStore
 from tailrace.taskmanager.tasks.base import Task
 
@@ -24,13 +24,12 @@ _LEAST_SPILL_BYTES = 8 << 20
 _CHECK_EVERY_S = 0.02
 _GRACE_S = 2.0  # Polars' allocator takes about this long to give freed memory back.
 _GRACE_BYTES = 256 << 20
-_PYTHON_OBJECT_BYTES = 100
 
 
 class MemoryGuard:
     def __init__(self, graph: JobGraph, tasks: Sequence[Task]) -> None:
         self._limit = settings.WORKER_MEMORY.read(graph.config) or int(
-            _machine_bytes() * _SHARE_OF_MACHINE / graph.parallelism
+            machine_bytes() * _SHARE_OF_MACHINE / graph.parallelism
         )
         self._folder = settings.SPILL_FOLDER.read(graph.config)
         self._graph, self._tasks = graph, tasks
@@ -68,7 +67,7 @@ class MemoryGuard:
 
     def _out_of_memory(self, used: int) -> DataError:
         size, number = max(
-            (_bytes_under(task.context.states, set()), number) for number, task in enumerate(self._tasks)
+            (size_of(task.context.states.values()).bytes, number) for number, task in enumerate(self._tasks)
         )
         place = self._graph.vertices[number].at
         return DataError(
@@ -80,33 +79,6 @@ class MemoryGuard:
         )
 
 
-def _machine_bytes() -> int:
-    """A container sees all of its host's memory, but may use only what its control group allows."""
-    limits = [psutil.virtual_memory().total]
-    for path in ("/sys/fs/cgroup/memory.max", "/sys/fs/cgroup/memory/memory.limit_in_bytes"):
-        with contextlib.suppress(OSError, ValueError):
-            limits.append(int(Path(path).read_text()))
-    return int(min(limits))
-
-
 def _return_freed_memory() -> None:
     if trim := getattr(ctypes.CDLL(None), "malloc_trim", None):
         trim(0)
-
-
-def _bytes_under(holder: object, seen: set[int]) -> int:
-    """A rough size of state, good enough to tell which operator has the most."""
-    if id(holder) in seen:
-        return 0
-    seen.add(id(holder))
-    if isinstance(holder, np.ndarray):
-        return holder.nbytes
-    if isinstance(holder, dict | list | set) and len(holder) > 1000:
-        return len(holder) * _PYTHON_OBJECT_BYTES
-    if isinstance(holder, dict | list):
-        return sum(_bytes_under(each, seen) for each in (holder.values() if isinstance(holder, dict) else holder))
-    return (
-        _bytes_under(getattr(holder, "__dict__", None), seen)
-        if type(holder).__module__.startswith("tailrace.taskmanager")
-        else 0
-    )

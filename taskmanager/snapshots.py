@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 from collections.abc import Callable
-from pathlib import Path
 
 import numpy as np
 import polars as pl
@@ -12,6 +11,7 @@ from msgspec.structs import replace
 from tailrace.common.checkpoints.metadata import StoredTable, TaskState, VertexState
 from tailrace.common.checkpoints.tables import KEY_GROUP, read_table, write_frame
 from tailrace.common.config import KEY_GROUPS
+from tailrace.common.storage import Location
 from tailrace.taskmanager.exchange.routing import key_groups, owners_of_groups
 from tailrace.taskmanager.operators import Context
 from tailrace.taskmanager.state.row_store import Chunk, referenced_stores
@@ -33,7 +33,7 @@ class Snapshot:
             if table.height:
                 self._tables.append((name, _with_key_groups(table, name, task.context), stores))
 
-    def write(self, folder: Path, checkpoint: int) -> TaskState:
+    def write(self, folder: Location, checkpoint: int) -> TaskState:
         tables = []
         for name, table, stores in self._tables:
             for chunk in (chunk for chunks in stores for chunk in chunks):
@@ -61,7 +61,7 @@ def _with_key_groups(table: pl.DataFrame, name: str, context: Context) -> pl.Dat
     return table.with_columns(pl.Series(KEY_GROUP, groups.astype(np.int32)))
 
 
-def restore(task: Task, stored: VertexState, folder: Path, between_pieces: Callable[[], None]) -> None:
+def restore(task: Task, stored: VertexState, folder: Location, between_pieces: Callable[[], None]) -> None:
     context = task.context
     owners = owners_of_groups(KEY_GROUPS.read(context.config), context.subtask.parallelism)
     own_groups = range(*np.searchsorted(owners, [context.subtask.index, context.subtask.index + 1]).tolist())

@@ -3,6 +3,7 @@
 import json
 import os
 import re
+from pathlib import Path
 
 import pytest
 from click.testing import CliRunner
@@ -205,7 +206,7 @@ def test_a_missing_file_is_named_though_an_older_savepoint_is_whole(shop, patter
 def test_a_damaged_checkpoint_is_not_passed_over_for_an_older_one(new_shop):
     base = new_shop.folder / "checkpoints"
     new_shop.stop(("totals", TOTALS), config={"execution.checkpointing.dir": str(base)})
-    (entry,) = files.log_entries(files.locate(base).folder)
+    (entry,) = map(Path, files.log_entries(files.locate(base).folder))
     newer = entry.with_name(f"{int(entry.name) + 1:012}")
     newer.write_bytes(entry.read_bytes()[:-9])
     new_shop.savepoint = base
