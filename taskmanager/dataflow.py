@@ -27,6 +27,7 @@ from tailrace.taskmanager.tasks.source import SourceTask
 EDGE_CREDIT_BYTES = 32 << 20
 """What one subtask may have in flight over all the channels of an edge."""
 _ROUND_S = 0.05
+_TURNS_EVERY_S = 1.0
 
 
 class Dataflow:
@@ -46,6 +47,7 @@ class Dataflow:
         self._links = links
         self._now_ms = worker.now_ms
         self._in_turns = True
+        self._turns_at = time.monotonic() + _TURNS_EVERY_S
         self._awake: set[int] = set()
         self._shuffles_before: list[int] = []
         self._pace_groups: dict[int, list[SourceTask]] = defaultdict(list)
@@ -88,15 +90,28 @@ class Dataflow:
 
         deadline, worked = time.monotonic() + _ROUND_S, source is not None
         while time.monotonic() < deadline and (number := self._next_operator()) is not None:
-            worked, task, began_ms = True, self.operators[number], self._now_ms()
-            if not task.step():
-                self._awake.discard(number)
-            task.busy_ms += self._now_ms() - began_ms
+            worked = True
+            self._step(number)
+        if time.monotonic() >= max(deadline, self._turns_at):
+            self._give_all_a_turn()
         if worked:
             return now_ms
         alarms = [task.wake_at_ms() for task in self.operators.values()]
         alarms += [source.ready_at_ms() for source in self.sources.values()]
         return min((alarm for alarm in alarms if alarm > now_ms), default=END_OF_TIME)
+
+    def _step(self, number: int) -> None:
+        task, began_ms = self.operators[number], self._now_ms()
+        if not task.step():
+            self._awake.discard(number)
+        task.busy_ms += self._now_ms() - began_ms
+
+    def _give_all_a_turn(self) -> None:
+        """Otherwise a slow task that always has work would keep all after the next shuffle from running."""
+        for number, task in self.operators.items():
+            if number in self._awake and task.has_credit():
+                self._step(number)
+        self._turns_at = time.monotonic() + _TURNS_EVERY_S
 
     def _next_source(self, now_ms: int) -> SourceTask | None:
         """Within a group, the source that is furthest behind goes first, which keeps state small. Groups take turns,

@@ -8,7 +8,7 @@ from collections.abc import Sequence
 
 from tailrace.common.config import TIME_ZONE
 from tailrace.common.datatypes import Kind
-from tailrace.common.expressions import TRUE
+from tailrace.common.expressions import TRUE, Call, walk
 from tailrace.common.jobgraph import Edge, JobGraph, Vertex
 from tailrace.common.observations import Exchange, Input, VertexReport
 from tailrace.common.plan.node import Op, Time
@@ -49,7 +49,9 @@ def _name(op: Op) -> str:
         case Collect():
             return "results"
         case Calc():
-            return "compute" if op.condition == TRUE else "filter"
+            calls = (each for each in walk(*op.outputs, op.condition) if isinstance(each, Call))
+            users = sorted({call.function.name for call in calls if call.function})
+            return f"call {', '.join(users)}" if users else "compute" if op.condition == TRUE else "filter"
         case StreamOp():
             return op.name
     return re.sub(r"(?<=.)(?=[A-Z])", " ", type(op).__name__).lower()

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import sys
 from collections.abc import Iterator
 
 from rich.console import Console, RenderableType
@@ -16,9 +17,9 @@ _PIPED_WIDTH = 200
 
 
 def print_status(report: JobReport) -> None:
-    console = Console()
+    console = Console(width=None if sys.stdout.isatty() else _PIPED_WIDTH)
     for part in _parts(report):
-        console.print(part, width=None if console.is_terminal else _PIPED_WIDTH, soft_wrap=isinstance(part, Text))
+        console.print(part, soft_wrap=isinstance(part, Text))
 
 
 def _parts(report: JobReport) -> Iterator[RenderableType]:
@@ -39,13 +40,17 @@ def _parts(report: JobReport) -> Iterator[RenderableType]:
 
 
 def _operators(vertices: list[VertexReport]) -> Table:
-    table = Table(box=None, pad_edge=False)
+    table = Table(box=None, pad_edge=False, padding=(0, 0, 0, 1))
     table.add_column("operator", overflow="fold")
     for heading in ("rows in", "rows out", "rows/s", "busy", "blocked", "state", "watermark"):
         table.add_column(heading, justify="right", overflow="fold")
     for vertex in vertices:
         figures = vertex.figures
-        watermark = "" if figures.watermark_ms is None else wording.moment(figures.watermark_ms, vertex.time_zone)
+        watermark = (
+            ""
+            if figures.watermark_ms is None
+            else wording.moment(figures.watermark_ms // 1000 * 1000, vertex.time_zone)
+        )
         table.add_row(
             _text(vertex.name),
             f"{figures.rows_in:,}" if vertex.inputs else "",
