@@ -78,6 +78,9 @@ class Operator:
 
     makes_watermarks = False
     """It emits signals of its own among its batches, and those of its input stop here."""
+    overtakes_watermarks = False
+    """Each batch costs it a round trip, so all that wait are merged, and the watermarks between them come after.
+    Stamps still tell which rows are late."""
     bounds_watermark = False
     """It follows the watermarks of all subtasks of its input, though rows stay where they are, and is never idle.
     So no watermark after it can be ahead of its own."""

@@ -35,6 +35,7 @@ class OperatorTask(Task):
         self._valve = WatermarkValve(0)
         self._output: Iterator[Element | Future[Any]] | None = None
         self._awaited: Future[Any] | None = None
+        self._overtaken: dict[int, Watermark] = {}
         self._turn = 0
         self._had_ended = False
         self._open_channels: Counter[int] = Counter()
@@ -95,6 +96,8 @@ class OperatorTask(Task):
     def _next_work(self) -> Iterator[Element | Future[Any]] | None:
         if not self.ended and self.operator.wake_at_ms() <= (now_ms := self.context.subtask.now_ms()):
             return iter(self.operator.on_clock(now_ms))
+        if self._overtaken:
+            return self._advance(*self._overtaken.popitem())
         count, is_full = len(self._inboxes), self.operator.is_full()
         self._waiting.switch(is_full)
         for offset in range(count):
@@ -127,14 +130,21 @@ class OperatorTask(Task):
     def _merged(self, first: Batch, side: int) -> Batch:
         """Add the batches that wait on this side, since a shuffle leaves small ones."""
         batches, size = [first], first.size
-        for inbox in self._inboxes:
-            while inbox.side == side and isinstance(batch := inbox.peek(), Batch) and size + batch.size <= BATCH_ROWS:
+        for channel, inbox in enumerate(self._inboxes):
+            while inbox.side == side and (batch := self._next_batch(channel)) and size + batch.size <= BATCH_ROWS:
                 if self._needs_holding_back(batch):
                     break
                 inbox.take()
                 batches.append(batch)
                 size += batch.size
         return first.concat(batches)
+
+    def _next_batch(self, channel: int) -> Batch | None:
+        inbox = self._inboxes[channel]
+        while isinstance(head := inbox.peek(), Watermark) and self.operator.overtakes_watermarks:
+            self._overtaken[channel] = head
+            inbox.take()
+        return head if isinstance(head, Batch) else None
 
     def _align(self, inbox: Inbox, barrier: Barrier) -> Iterator[Element]:
         inbox.blocked = True
