@@ -14,8 +14,11 @@ import inspect
 import pickle
 import shutil
 import sys
+import threading
+from collections import defaultdict
 from collections.abc import Callable, Iterator
 from pathlib import Path
+from types import ModuleType
 from typing import Any, ParamSpec, TypeVar, cast
 
 import numba
@@ -41,11 +44,14 @@ _TYPES = {
     **{name: types.Array(element, 1, "C", readonly=True) for name, element in _ELEMENTS.items()},
     **{f"Mutable{name}": types.Array(element, 1, "C") for name, element in _ELEMENTS.items()},
 }
+_by_module: dict[str, list[Callable[[], Any]]] = defaultdict(list)
+_compiling = threading.Lock()  # Numba's cache folder is a global setting.
 
 
 def kernel(function: Callable[_Args, _Result]) -> Callable[_Args, _Result]:
     """Compile a function, or load it from the cache, when it is first called."""
     compiled = functools.cache(lambda: _compile(function))
+    _by_module[function.__module__].append(compiled)
 
     @functools.wraps(function)
     def run(*args: _Args.args, **kwargs: _Args.kwargs) -> _Result:
@@ -60,19 +66,24 @@ def inlined(function: Callable[_Args, _Result]) -> Callable[_Args, _Result]:
     return function
 
 
+def compile_all_in(module: ModuleType) -> None:
+    for compiled in _by_module[module.__name__]:
+        compiled()
+
+
 def _compile(function: Callable[..., Any]) -> Any:
     signature = tuple(_TYPES[parameter.annotation] for parameter in inspect.signature(function).parameters.values())
     folder = cache_folder() / "kernels" / _source_hash(function.__module__)
     build = numba.njit(signature, cache=True, nogil=True, error_model="numpy")
-    users_folder, numba.config.CACHE_DIR = numba.config.CACHE_DIR, str(folder)
-    try:
-        with _alone(folder.with_name(f"{folder.name}.{function.__name__}.lock")):
+    with _alone(folder.with_name(f"{folder.name}.{function.__name__}.lock")), _compiling:
+        users_folder, numba.config.CACHE_DIR = numba.config.CACHE_DIR, str(folder)
+        try:
             return build(function)
-    except (EOFError, pickle.UnpicklingError):  # A cache file that a crash cut short.
-        shutil.rmtree(folder, ignore_errors=True)
-        return build(function)
-    finally:
-        numba.config.CACHE_DIR = users_folder
+        except (EOFError, pickle.UnpicklingError):  # A cache file that a crash cut short.
+            shutil.rmtree(folder, ignore_errors=True)
+            return build(function)
+        finally:
+            numba.config.CACHE_DIR = users_folder
 
 
 @contextlib.contextmanager

@@ -15,6 +15,13 @@ time.tzset()
 from tailrace.table import EnvironmentSettings, TableEnvironment  # noqa: E402
 
 
+def pytest_sessionstart():
+    """Otherwise the first jobs would say that they wait for kernels."""
+    from tailrace.taskmanager.warm_up import compile_usual
+
+    compile_usual()
+
+
 @pytest.fixture
 def env():
     """An environment on the real embedded cluster, at parallelism 2."""
