@@ -37,6 +37,8 @@ class Head(NamedTuple):
     text: bytes
     whole: bool
     """If not, the last line may be cut short."""
+    longest: bool
+    """No longer head can be had."""
 
 
 class Decoded(NamedTuple):
@@ -67,8 +69,11 @@ class Decoder(ABC):
         self.remarks: list[str] = []
         """What it has decided and the user should know, until the connector takes it. It names no file or line."""
 
-    def begin(self, head: Head) -> tuple[int, int]:
-        """Look at a new file, and tell how many bytes and lines come before its first record."""
+    def begin(self, head: Head) -> tuple[int, int] | None:
+        """Look at a new file, and tell how many bytes and lines come before its first record.
+
+        None asks for a longer head.
+        """
         return 0, 0
 
     @abstractmethod

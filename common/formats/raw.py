@@ -111,7 +111,9 @@ class _Lines(Decoder):
         self._wanted = wanted
         self._line_end = line_end
 
-    def begin(self, head: Head) -> tuple[int, int]:
+    def begin(self, head: Head) -> tuple[int, int] | None:
+        if not head.longest and _LF not in head.text:
+            return None
         self.state = _CR if self._line_end == "CR" else None
         if (
             self._line_end == "auto"

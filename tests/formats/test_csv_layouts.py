@@ -50,10 +50,8 @@ def test_a_layout_gives_the_rows_of_a_clean_file_and_is_reported(table, tiny_blo
         ("1,name\n2,order_id\n", TYPED, [(1, "name"), (2, "order_id")]),
         ("Ann,Oslo\nname,Rome\n", TEXTS, [("Ann", "Oslo"), ("name", "Rome")]),
         ("a,x\n", "a STRING, b STRING", [("a", "x")]),
-        ("the\nword\nis\n", "word STRING", [("the",), ("word",), ("is",)]),
         ("a;b\nc;d\n", "line STRING", [("a;b",), ("c;d",)]),
         ('1,"x\norder_id,name\n"\n', TYPED, [(1, "x\norder_id,name\n")]),
-        ("1, a\n2, b\n", TYPED, [(1, " a"), (2, " b")]),
     ],
 )
 def test_data_is_not_taken_for_a_header(table, content, columns, rows):
@@ -66,9 +64,33 @@ def test_a_header_is_found_when_all_columns_are_text(table):
     assert table("People,\nCity,Name\nOslo,Ann\n", TEXTS).read() == [("Ann", "Oslo")]
     assert table("name\nAnn\nname\n", "name STRING").read() == [("Ann",), ("name",)]
     assert table("A,a\n1,2\n", "a STRING, A STRING").read() == [("2", "1")]
-    doubtful = table("name,town\nAnn,Oslo\n", TEXTS)
-    assert len(doubtful.read()) == 2
-    assert "may be a header" in doubtful.remarks[0]
+
+
+@pytest.mark.parametrize(
+    ("content", "columns", "rows", "option"),
+    [
+        ("name,town\nAnn,Oslo\n", TEXTS, [("name", "town"), ("Ann", "Oslo")], "header"),
+        ("the\nword\nis\n", "word STRING", [("the",), ("word",), ("is",)], "skip-lines"),
+        ("1, a\n2, b\n", TYPED, [(1, " a"), (2, " b")], "ignore-leading-spaces"),
+        ("1,a\n,\n", TYPED, [(1, "a"), (None, "")], "empty-rows"),
+    ],
+)
+def test_what_flink_reads_is_read_so_but_a_doubt_is_reported(table, content, columns, rows, option):
+    files = table(content, columns)
+    assert files.read() == rows
+    assert f"'csv.{option}'" in files.remarks[0]
+
+
+def test_a_header_is_found_below_a_long_preamble(table):
+    content = f"# {'long ' * 50}\n" * 200 + "city,name\nOslo,Ann\n"
+    for options in (csv(allow_comments="true"), csv(skip_lines="200")):
+        assert table(content, TEXTS, options=options).read() == [("Ann", "Oslo")]
+
+
+@pytest.mark.parametrize("rest", ["A,B,x\n", 'A,B,"x"\nC,D,y\n'])
+def test_an_open_quote_in_the_header_swallows_nothing(table, rest):
+    with pytest.raises(DataError, match="data:1: A quote in the header is never closed"):
+        table(f'name,city,"note\n{rest}', TEXTS).read()
 
 
 @pytest.mark.parametrize(

@@ -69,6 +69,7 @@ def test_a_column_gets_a_type_that_holds_all_of_it_and_guesses_nothing(infer, va
         ("1,5;2,5\n", [], [("1,5", "2,5")]),
         ("price\n1,5\n2,5\n", [], [("1,5",), ("2,5",)]),
         ("id,name\n1,a,\n2,b,\n", [], [(1, "a"), (2, "b")]),
+        ("id,name,\n1,a,\n", [], [(1, "a")]),
         (",a,a\n0,x,y\n", [], [(0, "x", "y")]),
         ('1, "a, b"\n', [], [(1, "a, b")]),
         ("Ann,Oslo\n", ["--no-header"], [("Ann", "Oslo")]),

@@ -12,11 +12,10 @@ import numpy as np
 
 from tailrace.common.connectors.filesystem import packing
 from tailrace.common.errors import DataError
-from tailrace.common.formats import PADDING, BadRecord, Block
+from tailrace.common.formats import PADDING, BadRecord, Block, Head
 from tailrace.common.storage import Location
 
-_HEAD_LINES = 40
-_LONGEST_HEAD = 2 << 20
+_HEAD_BYTES = (8 << 10, 128 << 10, 2 << 20)
 _CHUNK_BYTES = 256 << 10
 _MOST_PARKED_BYTES = 256 << 20
 
@@ -36,15 +35,12 @@ class Content:
         self._path = path
         self.share_read = 0.0
 
-    def head(self) -> tuple[bytes, bool]:
-        """The first lines, and whether they are all."""
-        size = 8 << 10
-        while True:
+    def heads(self) -> Iterator[tuple[int, Head]]:
+        """Ever longer ones, each after the size of the byte order mark."""
+        for size in _HEAD_BYTES:
             block = self.block(0, size, 1)
-            head = block.data[: block.size].tobytes()
-            if block.last or size >= _LONGEST_HEAD or max(map(head.count, b"\r\n")) >= _HEAD_LINES:
-                return head, block.last
-            size *= 4
+            text = block.data[: block.size].tobytes().removeprefix(codecs.BOM_UTF8)
+            yield block.size - len(text), Head(text, block.last, block.last or size == _HEAD_BYTES[-1])
 
     def block(self, offset: int, size: int, line: int) -> Block:
         """`size` bytes, unless the text ends first. `offset` never goes back."""

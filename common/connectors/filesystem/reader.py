@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import codecs
 from collections.abc import Callable, Sequence
 from typing import Any
 
@@ -14,7 +13,7 @@ from tailrace.common.connectors.filesystem import packing
 from tailrace.common.connectors.filesystem.content import Content
 from tailrace.common.connectors.filesystem.settings import FileTable
 from tailrace.common.errors import DataError
-from tailrace.common.formats import BadRecord, Decoded, Head
+from tailrace.common.formats import BadRecord, Decoded
 from tailrace.common.formats._utf8 import NotUtf8
 from tailrace.common.storage import Location
 
@@ -82,8 +81,9 @@ class FileReader(Reader):
             (batch, size, lines), at_end = self._decode(path, wanted_bytes)
         except BadRecord as bad:
             raise DataError(self._explain(path, bad)) from None
-        while self._decoder.remarks:
-            self._remark(f"Table `{self._files.name}`: {self._decoder.remarks.pop(0)}")
+        finally:
+            while self._decoder.remarks:
+                self._remark(f"Table `{self._files.name}`: {self._decoder.remarks.pop(0)}")
         columns: dict[int | str, pl.Series] = dict(zip(self._decoded_reads, batch.columns, strict=True))
         for read in self._reads:
             if read not in columns:
@@ -104,7 +104,7 @@ class FileReader(Reader):
         if not self._content:
             self._content = Content(path, self._files.packing)
         if self._offset == 0:
-            self._begin(*self._content.head())
+            self._begin(self._content)
         while True:
             block = self._content.block(self._offset, wanted_bytes, self._line)
             decoded = self._decoder.decode(block)
@@ -115,12 +115,13 @@ class FileReader(Reader):
                 raise BadRecord(self._line, cause, "Look for a quote that is never closed.")
             wanted_bytes = min(4 * wanted_bytes, MAX_RECORD_BYTES + 1)
 
-    def _begin(self, head: bytes, whole: bool) -> None:
-        if self._files.codec.reads_text and not self._files.packing.charset:
-            packing.require_text(head)
-        text = head.removeprefix(codecs.BOM_UTF8)
-        size, lines = self._decoder.begin(Head(text, whole))
-        self._offset, self._line = len(head) - len(text) + size, 1 + lines
+    def _begin(self, content: Content) -> None:
+        for mark_size, head in content.heads():
+            if self._files.codec.reads_text and not self._files.packing.charset:
+                packing.require_text(head.text)
+            if skipped := self._decoder.begin(head):
+                self._offset, self._line = mark_size + skipped[0], 1 + skipped[1]
+                return
 
     def _explain(self, path: Location, bad: BadRecord) -> str:
         cause, fix = bad.cause, bad.fix

@@ -54,8 +54,10 @@ class CsvDecoder(Decoder, MessageDecoder):
     def _layout(self) -> Layout:
         return self._plain if self.state is None else Layout(*self.state)
 
-    def begin(self, head: Head) -> tuple[int, int]:
+    def begin(self, head: Head) -> tuple[int, int] | None:
         survey = Survey(head, self._fields, self._dialect, self.remark)
+        if not survey.decide():
+            return None
         self.state = None if survey.layout == self._plain else tuple(survey.layout)
         return survey.size, survey.lines
 

@@ -42,21 +42,35 @@ def records(lines: Sequence[bytes], first: int, delimiter: int, dialect: Dialect
             else:
                 yield line.decode(errors="replace")
 
-    reader = csv.reader(
-        source(),
-        delimiter=chr(delimiter),
-        quotechar=None if dialect.quote == NO_BYTE else chr(dialect.quote),
-        quoting=csv.QUOTE_NONE if dialect.quote == NO_BYTE else csv.QUOTE_MINIMAL,
-        escapechar=None if dialect.escape == NO_BYTE else chr(dialect.escape),
-        skipinitialspace=delimiter != ord(" "),
-    )
     try:
-        for cells in reader:
+        for cells in _split(source(), delimiter, dialect, strict=False):
             if any(cell.strip() for cell in cells):
                 yield Record(cells, start, end)
             start = end
     except csv.Error:  # A field past that module's limit, which no header has.
         return
+
+
+def quotes_are_sound(record: bytes, delimiter: int, dialect: Dialect) -> bool:
+    """Whether its line breaks are meant. `records` lets a field with a stray quote run on to the next."""
+    lines = record.splitlines(keepends=True)
+    try:
+        list(_split((line.decode(errors="replace") for line in lines), delimiter, dialect, strict=len(lines) > 1))
+    except csv.Error:
+        return False
+    return True
+
+
+def _split(lines: Iterator[str], delimiter: int, dialect: Dialect, strict: bool) -> Iterator[list[str]]:
+    return csv.reader(
+        lines,
+        delimiter=chr(delimiter),
+        quotechar=None if dialect.quote == NO_BYTE else chr(dialect.quote),
+        quoting=csv.QUOTE_NONE if dialect.quote == NO_BYTE else csv.QUOTE_MINIMAL,
+        escapechar=None if dialect.escape == NO_BYTE else chr(dialect.escape),
+        skipinitialspace=ord(" ") not in (delimiter, dialect.quote, dialect.escape),
+        strict=strict,
+    )
 
 
 def squeezed(name: str) -> str:

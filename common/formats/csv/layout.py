@@ -17,6 +17,7 @@ from tailrace.common.plan.node import Field
 
 ABSENT = -1
 _RECORDS_SEARCHED = 30
+_UNTYPED = t.TEXTS | t.BINARIES | {t.Kind.VARIANT}
 _BY_POSITION = "set 'csv.header' = 'ignore' to take the columns by position, or 'false' if the line is data"
 
 
@@ -48,15 +49,50 @@ class _Candidate(NamedTuple):
 
 
 class Survey:
-    """Gives the `layout` of a file, and how many `lines` and bytes (`size`) come before its data."""
+    """Once it has decided, it gives a file's `layout`, and how many `lines` and bytes come before the data."""
 
     def __init__(self, start: Head, fields: Sequence[Field], dialect: Dialect, remark: Callable[[str], None]) -> None:
-        self._fields, self._dialect, self._remark = fields, dialect, remark
+        self._start, self._fields, self._dialect, self._remark = start, fields, dialect, remark
         self._names = [field.name for field in fields]
         self._text_lines = start.text.splitlines(keepends=True)[: None if start.whole else -1]
         self.layout, self.lines = Layout.plain(len(fields), dialect), dialect.skip_lines or 0
-        if self.lines > len(self._text_lines) and not start.whole:
-            raise BadRecord(1, "The lines to skip are too long.", "Remove them from the file.")
+
+    @property
+    def size(self) -> int:
+        return sum(map(len, self._text_lines[: self.lines]))
+
+    def decide(self) -> bool:
+        """False if it needs a longer head."""
+        if self._is_plain():
+            return True
+        if not self._sees_enough():
+            return False
+        self._find_delimiters()
+        if self._dialect.header != "false":
+            self._find_header()
+        self._look_at_the_data()
+        return True
+
+    def _is_plain(self) -> bool:
+        """A quick way out, for tables of thousands of small files: data comes first, and no header can follow."""
+        first = self._records(self.layout.delimiter, 1) if self._dialect.header == "auto" else []
+        if not first or len(first[0].cells) != len(self._fields):
+            return False
+        if b"%c " % self.layout.delimiter in self._text_lines[first[0].start]:
+            return False
+        text = b"".join(self._text_lines[: 2 * _RECORDS_SEARCHED]).lower().translate(None, b" _-")
+        absent = any(name.isascii() and head.squeezed(name).encode() not in text for name in self._names)
+        return absent and any(map(head.looks_like_a_value, self._typed_cells(first[0])))
+
+    def _sees_enough(self) -> bool:
+        found = len(self._records(self.layout.delimiter))
+        promised = self._dialect.header in ("true", "ignore") or self.lines > len(self._text_lines)
+        if self._start.longest and not self._start.whole and not found and promised:
+            raise BadRecord(1, f"The title and the header take more than {len(self._start.text) >> 20} MB.")
+        return self._start.longest or found == _RECORDS_SEARCHED
+
+    def _find_delimiters(self) -> None:
+        start, dialect = self._start, self._dialect
         self._delimiters = [dialect.delimiter]
         if separator := head.announced_separator(start.text):
             self.lines = max(self.lines, 1)
@@ -66,10 +102,6 @@ class Survey:
         elif not dialect.delimiter_is_set:
             others = set(head.SEPARATORS[1:]) - {dialect.quote, dialect.escape}
             self._delimiters += sorted(other for other in others if other in start.text)
-        if dialect.header != "false":
-            self._find_header()
-        self._find_open_ends()
-        self.size = sum(map(len, self._text_lines[: self.lines]))
 
     def _records(self, delimiter: int, most: int = _RECORDS_SEARCHED) -> list[Record]:
         return list(itertools.islice(head.records(self._text_lines, self.lines, delimiter, self._dialect), most))
@@ -113,24 +145,29 @@ class Survey:
                     found = _Candidate(record, records[:index], delimiter, head.places_of(self._names, record.cells))
                     if not self._is_among_data(found):
                         best, best_score = found, score
+                    elif all(found.places):
+                        self._remark(
+                            "The column's name is read as data, as it is not on the first line ('csv.skip-lines')."
+                        )
         return best
 
     def _is_among_data(self, found: _Candidate) -> bool:
         """Below data, some of the names are just values. So is the name of an only column of text."""
-        if self._dialect.header == "true" or not any(self._is_data(each, found) for each in found.above):
+        if self._dialect.header == "true" or not found.above:
             return False
-        return not all(found.places) or (len(self._fields) == 1 and not self._typed_cells(found.record))
+        if len(self._fields) == 1 and not self._typed_cells(found.record):
+            return True
+        return not all(found.places) and any(self._is_data(each, found) for each in found.above)
 
     def _typed_cells(self, record: Record) -> list[str]:
         """The cells that would go to columns of numbers, times and truth values, by position."""
         pairs = zip(record.cells, self._fields, strict=False)
-        untyped = t.TEXTS | t.BINARIES | {t.Kind.VARIANT}
-        return [cell for cell, field in pairs if field.type.kind not in untyped and not field.type.children]
+        return [cell for cell, field in pairs if field.type.kind not in _UNTYPED and not field.type.children]
 
     def _is_data(self, record: Record, header: _Candidate) -> bool:
         """As against a title, which a spreadsheet pads with empty cells."""
         if len(record.cells) not in (len(self._fields), len(header.record.cells)):
-            return len(self._fields) == 1 and len(header.record.cells) > len(record.cells) > 1
+            return False
         filled = sum(bool(cell.strip()) for cell in record.cells)
         typed = self._typed_cells(record)
         if any(map(head.looks_like_a_value, typed)):
@@ -179,6 +216,8 @@ class Survey:
 
     def _use_header(self, found: _Candidate, places: Sequence[int], width: int) -> None:
         text = b"".join(self._text_lines[found.record.start : found.record.end]).rstrip(b"\r\n")
+        if not head.quotes_are_sound(text, found.delimiter, self._dialect):  # Else it might swallow records.
+            raise BadRecord(found.record.start + 1, "A quote in the header is never closed.", "Close it, or remove it.")
         separator = bytes([found.delimiter])
         spaced = separator != b" " and text.count(separator + b" ") == len(found.record.cells) - 1 > 0
         if spaced and self._dialect.padded is None:
@@ -205,12 +244,16 @@ class Survey:
         if missing := [name for name, places in zip(self._names, found.places, strict=True) if not places]:
             self._remark(f"The header lacks {_listed(missing)}, read as NULL.")
 
-    def _find_open_ends(self) -> None:
+    def _look_at_the_data(self) -> None:
         records, width = self._records(self.layout.delimiter, 5), self.layout.width
         enough = len(records) > 1 or (records and self.layout.header)  # One record alone may just be broken.
         if enough and all(len(each.cells) == width + 1 and not each.cells[-1] for each in records):
             self.layout = self.layout._replace(width=width + 1, open_ended=True)
             self._remark("A separator at the end of each record is passed over.")
+        lines = (self._text_lines[each.start] for each in records)
+        unasked = records and self._dialect.padded is None and not self.layout.padded
+        if unasked and all(line.count(b"%c " % self.layout.delimiter) >= width - 1 > 0 for line in lines):
+            self._remark("The spaces after separators are read as part of each text ('csv.ignore-leading-spaces').")
 
 
 def _listed(names: Sequence[str]) -> str:

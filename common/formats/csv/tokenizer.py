@@ -57,8 +57,8 @@ def tokenize(
         skipped = comments and data[at] == _HASH
         width, fault, raw_fields = 0, 0, False
         while True:
-            while padded and data[np.uint64(at)] == _SPACE:
-                at += 1
+            if padded:  # Not joined to the next test: every field would then wait for its first byte.
+                at = _past_spaces(data, at)
             start = at
             if skipped or data[np.uint64(at)] == quote:
                 end, at, breaks, raw, problem = _scan_quoted(data, at, size, delimiter, quote, escape, skipped)
@@ -97,6 +97,13 @@ def tokenize(
         taken = at = min(at + 1, size)
         lines_taken = line = line + 1
     return record, taken, lines_taken
+
+
+@inlined
+def _past_spaces(data: Bytes, at: int) -> int:
+    while data[at] == _SPACE:
+        at += 1
+    return at
 
 
 @inlined

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import re
 from collections import Counter
 from collections.abc import Callable, Sequence
 
@@ -30,7 +31,9 @@ class JsonDecoder(Decoder, MessageDecoder):
         self.reader = ColumnReader(settings, counters, self.remark)
         self._counters = counters
 
-    def begin(self, head: Head) -> tuple[int, int]:
+    def begin(self, head: Head) -> tuple[int, int] | None:
+        if not head.longest and head.text.strip().count(b"\n") < 4:
+            return None
         layout = LAYOUT.read(self.settings.options)
         self.state = None
         if layout == "document" or (layout == "auto" and document.is_document(head)):
@@ -120,5 +123,6 @@ def _fault(record: Fragments, fix: str) -> tuple[str, str]:
         return f"The record is not a JSON object: {record.source(0)}", fix
     fault, end = checked.spans[1], record.spans[1]
     rest = record.data[fault : min(fault + 30, end)].tobytes().decode(errors="ignore").rstrip("\r")
+    start = re.sub(r"\s*[\r\n]\s*", " ", record.source(0))
     problem = f"goes wrong at {rest!r}" if rest else "ends too soon"
-    return f"The JSON of the record {problem}: {record.source(0)}", fix
+    return f"The JSON of the record {problem}: {start}", fix

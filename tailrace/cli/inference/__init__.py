@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import codecs
 import re
 
 import pyarrow as pa
@@ -18,6 +17,8 @@ from tailrace.common.errors import DataError
 from tailrace.common.formats import BadRecord, Head
 from tailrace.common.storage import Location
 
+_LINES_SEARCHED = 100
+
 
 def create_table(
     file: str, name: str | None, format_name: str | None, header: bool | None, charset: str | None, rows: int | None
@@ -27,7 +28,7 @@ def create_table(
     draft = Draft(name or re.sub(r"\W+", "_", path.name.partition(".")[0]) or "data", options, rows)
     try:
         head = _head(path, packing.Packing("auto", packing.CHARSET.read(options) if charset else ""))
-        options["format"] = format_name or _format_of(head.text)
+        options["format"] = format_name or _format_of(path.name, head.text)
         if options["format"] == "parquet":
             _describe_parquet(draft, path)
         elif options["format"] == "json":
@@ -45,14 +46,16 @@ def create_table(
 
 def _head(path: Location, packed: packing.Packing) -> Head:
     content = Content(path, packed)
-    text, whole = content.head()
+    head = next(head for _, head in content.heads() if head.longest or head.text.count(b"\n") > _LINES_SEARCHED)
     content.close()
-    return Head(text.removeprefix(codecs.BOM_UTF8), whole)
+    return head
 
 
-def _format_of(text: bytes) -> str:
+def _format_of(name: str, text: bytes) -> str:
     if text.startswith(b"PAR1\x15"):
         return "parquet"
+    if re.search(r"\.(json|jsonl|ndjson)(\.\w+)?$", name, re.IGNORECASE):
+        return "json"
     return "json" if re.match(rb'\s*(\{\s*["}]|\[\s*[{\]])', text) else "csv"
 
 

@@ -40,8 +40,7 @@ def describe_csv(draft: Draft, start: Head, header: bool | None) -> None:
         draft.options["csv.ignore-leading-spaces"] = "true"
     cells = first.cells if header else [""] * len(first.cells)
     names = _names(cells)
-    by_name = head.places_of(names, cells) == [[place] for place in range(len(names))]
-    draft.options["csv.header"] = "false" if not header else "true" if by_name else "ignore"
+    draft.options["csv.header"] = "false" if not header else "true" if _are_named(names, cells) else "ignore"
 
     columns = [Texts.of_cells() for _ in names]
     for batch in draft.read(names):
@@ -50,6 +49,13 @@ def describe_csv(draft: Draft, start: Head, header: bool | None) -> None:
             texts.add(values.filter(values != ""))
     for name, texts in zip(names, columns, strict=True):
         draft.columns.append(Column(name, *texts.type("csv", points_may_group=delimiter == ord(";"))))
+    if header and len(cells) > 1 and not cells[-1].strip() and not columns[-1].seen and _are_named(names[:-1], cells):
+        draft.options["csv.header"] = "true"  # Each line just ends with a separator.
+        draft.columns.pop()
+
+
+def _are_named(names: list[str], cells: list[str]) -> bool:
+    return head.places_of(names, cells) == [[place] for place in range(len(names))]
 
 
 def _width(records: list[Record]) -> int:

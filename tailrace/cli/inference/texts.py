@@ -37,7 +37,7 @@ class Texts:
     def __init__(self, shapes: dict[str, str]) -> None:
         self._shapes = dict(shapes)
         """Those that all texts so far have."""
-        self._seen = False
+        self.seen = False
         self._digits = self._scale = self._significant = 0
 
     @staticmethod
@@ -55,7 +55,7 @@ class Texts:
     def add(self, texts: pl.Series) -> None:
         if not self._shapes or texts.is_empty():
             return
-        self._seen = True
+        self.seen = True
         for name, pattern in list(self._shapes.items()):
             if not all(_all_fit(part, name, pattern) for part in (texts.head(20), texts)):
                 del self._shapes[name]
@@ -69,7 +69,7 @@ class Texts:
 
     def type(self, format_name: str, points_may_group: bool = False) -> tuple[DataType, str]:
         """With a note for the user, if there is a choice to make."""
-        shapes, digits = self._shapes if self._seen else {}, self._digits + self._scale
+        shapes, digits = self._shapes if self.seen else {}, self._digits + self._scale
         if "integer" in shapes:
             return t.BIGINT, ""
         if "maybe thousands" in shapes and points_may_group:
