@@ -79,6 +79,7 @@ class Session:
         local = {
             settings.TIME_ZONE.name: settings.TIME_ZONE.default.name,
             settings.PARALLELISM.name: str(settings.PARALLELISM.default),
+            settings.PARALLELISM_IS_DEFAULT.name: str(settings.PARALLELISM.name not in self.config),
             settings.WORKING_FOLDER.name: os.getcwd(),
         }
         if self.in_batch_mode:
