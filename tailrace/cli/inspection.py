@@ -17,7 +17,7 @@ from tailrace.common.errors import DataError
 from tailrace.common.storage import Location
 
 
-def show(path: str, settings: Config, operator: int | None, output: str) -> None:
+def show(path: str, operator: int | None, output: str, settings: Config | None = None) -> None:
     folder, checkpoint, _ = files.locate(storage.at(path, settings))
     holding = {number: vertex for number, vertex in enumerate(checkpoint.vertices) if vertex.holds_anything()}
     if operator is not None and operator not in holding:

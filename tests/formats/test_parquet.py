@@ -1,6 +1,7 @@
 import datetime
 import decimal
 import io
+import struct
 import uuid
 
 import duckdb
@@ -209,12 +210,27 @@ def test_int96_is_in_the_zone_of_the_machine_as_in_flink(options, hour, monkeypa
     assert read(content, "t TIMESTAMP(6)", **options) == [[MOMENT]]
 
 
+def test_int96_with_the_negative_nanoseconds_that_flink_writes_before_1970():
+    content = stored(
+        {"t": [datetime.datetime(1969, 12, 31, 18)]}, use_deprecated_int96_timestamps=True, compression="none"
+    )
+    usual, flinks = struct.pack("<qi", 18 * 3600 * 10**9, 2_440_587), struct.pack("<qi", -6 * 3600 * 10**9, 2_440_588)
+    assert usual in content
+    assert read(content.replace(usual, flinks), "t TIMESTAMP(3)") == [[datetime.datetime(1969, 12, 31, 18)]]
+
+
 def test_options_shape_the_file():
-    options = {"compression": "ZSTD", "timestamp.time.unit": "millis", "enable.dictionary": "false"}
-    content = written([pl.Series([MOMENT] * 1000)], "t TIMESTAMP(6)", **options)
-    column = pq.read_metadata(io.BytesIO(content)).row_group(0).column(0)
-    assert (column.compression, column.has_dictionary_page) == ("ZSTD", False)
-    assert read(content, "t TIMESTAMP(6)")[0][0] == MOMENT.replace(microsecond=123000)
+    options = {"compression": "ZSTD", "timestamp.time.unit": "millis"}
+    values, columns = (
+        [pl.Series([MOMENT]), pl.Series([[[{"f0": 1, "f1": 2}]]])],
+        "t TIMESTAMP(6), a ARRAY<MAP<INT, INT>>",
+    )
+    for dictionary in (True, False):
+        content = written(values, columns, **options, **{"enable.dictionary": str(dictionary)})
+        chunks = pq.read_metadata(io.BytesIO(content)).row_group(0).to_dict()["columns"]
+        assert [each["has_dictionary_page"] for each in chunks] == [False, dictionary, dictionary]
+        assert chunks[0]["compression"] == "ZSTD"
+        assert read(content, "t TIMESTAMP(6)") == [[MOMENT.replace(microsecond=123000)]]
 
 
 def test_values_that_parquet_cannot_hold_are_refused():

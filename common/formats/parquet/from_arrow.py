@@ -5,7 +5,7 @@ Only digits of a second past the declared precision are dropped.
 
 from __future__ import annotations
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 
 import numpy as np
@@ -19,7 +19,8 @@ from tailrace.common.batch import Batch
 from tailrace.common.datatypes import DataType, Kind
 from tailrace.common.errors import DataError, suggest
 from tailrace.common.expressions import Column
-from tailrace.common.formats.parquet.settings import FAIL_ON_MISSING
+from tailrace.common.formats.parquet import int96
+from tailrace.common.formats.parquet.settings import FAIL_ON_MISSING, zone_of_timestamps
 from tailrace.common.formats.parquet.types import PLAIN, TICKS_PER_MILLI, sql_type_of
 from tailrace.common.functions import Program, call
 from tailrace.common.functions.cast_times import moment_of
@@ -41,58 +42,52 @@ _HOLDS_ALSO = {
 
 @dataclass(frozen=True)
 class FromArrow:
-    zone: Zone
-    """In which the stored timestamps are instants."""
-    fails_on_missing: bool
+    options: Mapping[str, str]
+    has_int96: bool
 
     def name_among(self, stored: Sequence[str], name: str, within: str = "") -> str | None:
         found = [each for each in stored if each == name] or [each for each in stored if each.lower() == name.lower()]
         if len(found) > 1:
             raise DataError(f"The column `{within}{name}` could be any of `{'`, `'.join(found)}`.")
-        if not found and self.fails_on_missing:
+        if not found and FAIL_ON_MISSING.read(self.options):
             raise DataError(
                 f"The file has no column `{within}{name}`.\n  {suggest(name, stored)} "
                 f"To read NULL where a file lacks a column, set 'parquet.{FAIL_ON_MISSING.name}' = 'false'."
             )
         return found[0] if found else None
 
-    def has_nanoseconds(self, declared: DataType) -> bool:
-        is_fine = declared.kind in t.TIMESTAMPS and declared.precision > 6
-        return is_fine or any(map(self.has_nanoseconds, declared.children))
-
-    def column(self, readings: Sequence[pa.Array], field: Field) -> pl.Series:
-        """A second reading of the column has the last 64 bits of INT96 timestamps in nanoseconds."""
-        array, declared = _unwrapped(readings[0], field.type), field.type
+    def column(self, array: pa.Array, field: Field) -> pl.Series:
+        array, declared = _unwrapped(array, field.type), field.type
         if array.null_count == len(array):  # pandas gives such a column whatever type it likes.
             return physical.nulls(declared, len(array))
-        stored = sql_type_of(array.type)
+        stored = t.timestamp(9) if self.has_int96 and array.type == int96.RAW else sql_type_of(array.type)
         if stored is None or stored.kind not in {declared.kind, *_HOLDS_ALSO.get(declared.kind, ())}:
             raise DataError(
                 f"The column `{field.name}` is declared {declared.bare()}, but the file holds {stored or array.type}."
                 + "\n  Declare that type, and convert it with CAST." * (stored is not None)
             )
         try:
-            return self._converted([array, *readings[1:]], field, stored)
+            return self._converted(array, field, stored)
         except pa.ArrowInvalid as error:
             raise DataError(
                 f"The column `{field.name}` holds a value that is no {declared.bare()}: {error}.\n"
                 f"  Declare it as {t.BYTES if stored.kind in t.TEXTS else stored}."
             ) from None
 
-    def _converted(self, readings: Sequence[pa.Array], field: Field, stored: DataType) -> pl.Series:
-        array, declared = readings[0], field.type
+    def _converted(self, array: pa.Array, field: Field, stored: DataType) -> pl.Series:
+        declared = field.type
         match declared.kind:
             case Kind.ROW:
-                return self._rows(readings, field)
+                return self._rows(array, field)
             case Kind.ARRAY | Kind.MAP | Kind.MULTISET:
-                return self._lists(readings, field)
+                return self._lists(array, field)
             case Kind.BITMAP:
-                return self._lists(readings, Field(field.name, t.array(t.BIGINT))).list.unique().list.sort()
+                return self._lists(array, Field(field.name, t.array(t.BIGINT))).list.unique().list.sort()
             case Kind.VARIANT:
-                texts = Batch([self.column(readings, Field(field.name, t.STRING))], len(array))
+                texts = Batch([self.column(array, Field(field.name, t.STRING))], len(array))
                 return Program([call("PARSE_JSON", Column(0, t.STRING))], [field.name], {})(texts)[0]
             case Kind.TIMESTAMP | Kind.TIMESTAMP_LTZ:
-                return self._timestamps(readings, declared)
+                return self._timestamps(array, declared)
             case Kind.CHAR | Kind.VARCHAR:
                 texts = (array if stored.kind in t.TEXTS else array.cast(pa.binary_view())).cast(pa.string_view())
                 texts.validate(full=True)  # Neither pyarrow's reader nor Polars checks that it is UTF-8.
@@ -106,41 +101,38 @@ class FromArrow:
                 return pl.Series(array.cast(pa.string()).cast(PLAIN[declared.kind]))
         return pl.Series(array.cast(PLAIN[declared.kind], safe=declared.kind not in t.FLOATS | {Kind.TIME}))
 
-    def _rows(self, readings: Sequence[pa.Array], field: Field) -> pl.Series:
-        array, children = readings[0], []
-        stored, parts = [child.name for child in array.type], [each.flatten() for each in readings]
+    def _rows(self, array: pa.Array, field: Field) -> pl.Series:
+        stored, parts, children = [child.name for child in array.type], array.flatten(), []
         for name, child in zip(field.type.names, field.type.children, strict=True):
             found = self.name_among(stored, name, f"{field.name}.")
-            values = [each[stored.index(found)] for each in parts] if found else [pa.nulls(len(array))]
+            values = pa.nulls(len(array)) if found is None else parts[stored.index(found)]
             children.append(self.column(values, Field(f"{field.name}.{name}", child)))
         rows = arrays.struct_of(children)
         if not array.null_count:
             return rows
         return arrays.gather([rows], np.where(array.is_valid(), np.arange(len(array)), -1))[0]
 
-    def _lists(self, readings: Sequence[pa.Array], field: Field) -> pl.Series:
+    def _lists(self, array: pa.Array, field: Field) -> pl.Series:
         element = field.type.children[0]
         if field.type.kind in t.MAPS:
-            pair = readings[0].type.field(0).type
-            element = t.row([child.name for child in pair], field.type.children)
-            readings = [each.view(pa.list_(each.type.field(0))) for each in readings]
-        elements = self.column([each.flatten() for each in readings], Field(f"{field.name}[]", element))
-        lengths = np.asarray(pc.list_value_length(readings[0]).fill_null(0), np.int64)
-        return arrays.lists_of(elements, lengths, np.asarray(readings[0].is_valid()))
+            pair = array.type.field(0)
+            element, array = t.row([child.name for child in pair.type], field.type.children), array.view(pa.list_(pair))
+        elements = self.column(array.flatten(), Field(f"{field.name}[]", element))
+        lengths = np.asarray(pc.list_value_length(array).fill_null(0), np.int64)
+        return arrays.lists_of(elements, lengths, np.asarray(array.is_valid()))
 
-    def _timestamps(self, readings: Sequence[pa.Array], declared: DataType) -> pl.Series:
-        array = readings[0]
-        per_milli, is_shifted = TICKS_PER_MILLI[array.type.unit], not (self.zone.is_utc or array.type.tz)
-        if (declared.precision, per_milli) in ((3, 1), (6, 1000)) and not is_shifted:
-            return pl.Series(array.view(pa.timestamp(array.type.unit)))
-        ticks, *finer = (np.asarray(each.view(pa.int64()).fill_null(0)) for each in readings)
-        millis, rest = np.divmod(ticks, per_milli)
-        is_int96 = finer and readings[1].type != array.type
-        nanos = finer[0] - millis * 1_000_000 if is_int96 else rest * (1_000_000 // per_milli)
-        millis = arrays.from_numbers(
-            self.zone.to_local(millis) if is_shifted else millis, valid=np.asarray(array.is_valid())
-        )
-        parts = pl.DataFrame({"millis": millis, "nanos": nanos})
+    def _timestamps(self, array: pa.Array, declared: DataType) -> pl.Series:
+        zone = zone_of_timestamps(self.options, array.type == int96.RAW)
+        if array.type == int96.RAW:
+            millis, nanos = int96.millis_and_nanos(array)
+        else:
+            per_milli, zone = TICKS_PER_MILLI[array.type.unit], Zone.named("UTC") if array.type.tz else zone
+            if (declared.precision, per_milli) in ((3, 1), (6, 1000)) and zone.is_utc:
+                return pl.Series(array.view(pa.timestamp(array.type.unit)))
+            millis, rest = np.divmod(np.asarray(array.view(pa.int64()).fill_null(0)), per_milli)
+            nanos = rest * (1_000_000 // per_milli)
+        local = arrays.from_numbers(zone.to_local(millis), valid=np.asarray(array.is_valid()))
+        parts = pl.DataFrame({"millis": local, "nanos": nanos})
         return parts.select(moment_of(pl.col("millis"), pl.col("nanos"), declared)).to_series()
 
 

@@ -13,7 +13,7 @@ import pyarrow.parquet as pq
 
 from tailrace.common.batch import BATCH_ROWS, Batch
 from tailrace.common.errors import DataError
-from tailrace.common.formats.parquet import settings
+from tailrace.common.formats.parquet import int96
 from tailrace.common.formats.parquet.from_arrow import FromArrow
 from tailrace.common.plan.node import Field
 
@@ -39,44 +39,42 @@ def read_file(
 
 class _ParquetFile:
     def __init__(self, file: RawIOBase, fields: Sequence[Field], options: Mapping[str, str], small: bool) -> None:
-        self._file, self._fields, self._small = file, fields, small
-        self._metadata = pq.read_metadata(file)
-        self._groups = [self._metadata.row_group(index) for index in range(self._metadata.num_row_groups)]
+        metadata = pq.read_metadata(file)
+        has_int96 = any(column.physical_type == "INT96" for column in metadata.schema)
+        # The reader inside, since only it takes columns by number. By name, `a.b` would also mean a field of `a`.
+        self._reader = pq.ParquetFile(
+            file,
+            metadata=int96.raw_metadata(file) if has_int96 else metadata,
+            binary_type=pa.binary_view(),
+            buffer_size=_GLANCE_BUFFER_BYTES if small else _BUFFER_BYTES,
+            pre_buffer=False,
+            page_checksum_verification=True,
+        ).reader
+        self._fields, self._small, self._from_arrow = fields, small, FromArrow(options, has_int96)
+        self._groups = [metadata.row_group(index) for index in range(metadata.num_row_groups)]
         self._starts = [0, *itertools.accumulate(group.num_rows for group in self._groups)]
-        reader = self._reader("us")
-        int96 = any(column.physical_type == "INT96" for column in self._metadata.schema)
-        self._from_arrow = FromArrow(
-            settings.zone_of_timestamps(options, int96), settings.FAIL_ON_MISSING.read(options)
-        )
-        self._names = [self._from_arrow.name_among(reader.schema_arrow.names, field.name) for field in fields]
-        self._leaves = [index for index, path in enumerate(reader.column_paths) if path[0] in self._names]
-        # INT96 has more digits than any one of Arrow's units, so those past the microsecond take a second reading.
-        twice = int96 and any(self._from_arrow.has_nanoseconds(field.type) for field in fields)
-        self._readers = [reader, self._reader("ns")] if twice else [reader]
+        stored = self._reader.schema_arrow.names
+        self._names = [self._from_arrow.name_among(stored, field.name) for field in fields]
+        self._leaves = [index for index, path in enumerate(self._reader.column_paths) if path[0] in self._names]
 
     def batches(self, group: int, skipped: int) -> Iterator[tuple[Batch, Any]]:
         if group > len(self._groups) or (done := self._starts[group] + skipped) > self._starts[-1]:
             raise DataError("The file became shorter while it was being read.")
-        for size, readings in self._readings(group, skipped) if done < self._starts[-1] else ():
+        for stored in self._stored(group, skipped) if done < self._starts[-1] else ():
             columns = [
-                self._from_arrow.column([each[name] for each in readings] if name else [pa.nulls(size)], field)
+                self._from_arrow.column(pa.nulls(len(stored)) if name is None else stored[name], field)
                 for name, field in zip(self._names, self._fields, strict=True)
             ]
-            done += size
+            done += len(stored)
             group = bisect.bisect_right(self._starts, done) - 1
-            yield Batch(columns, size), (group, done - self._starts[group])
+            yield Batch(columns, len(stored)), (group, done - self._starts[group])
 
-    def _readings(self, group: int, skipped: int) -> Iterator[tuple[int, list[pa.RecordBatch]]]:
-        rows, left = self._batch_rows(group, skipped), self._starts[-1] - self._starts[group] - skipped
-        if not self._leaves:
-            yield from ((min(rows, left - start), []) for start in range(0, left, rows))
-            return
-        groups = range(group, len(self._groups))
-        readings = (reader.iter_batches(rows, groups, self._leaves, use_threads=False) for reader in self._readers)
-        for batches in zip(*readings, strict=True):
-            if (size := len(batches[0]) - skipped) > 0:
-                yield size, [batch.slice(skipped) for batch in batches]
-            skipped = max(-size, 0)
+    def _stored(self, group: int, skipped: int) -> Iterator[pa.RecordBatch]:
+        rows, groups = self._batch_rows(group, skipped), range(group, len(self._groups))
+        for batch in self._reader.iter_batches(rows, groups, self._leaves, use_threads=False):
+            if len(batch) > skipped:
+                yield batch.slice(skipped, len(batch) - skipped)
+            skipped = max(skipped - len(batch), 0)
 
     def _batch_rows(self, first_group: int, skipped: int) -> int:
         if self._small and not skipped:
@@ -87,15 +85,3 @@ class _ParquetFile:
             if group.num_rows
         )
         return int(min(BATCH_ROWS, _BATCH_BYTES // (row_bytes + 8 * len(self._leaves) + 1) + 1))
-
-    def _reader(self, int96_unit: str) -> Any:
-        """The reader inside, since only it takes columns by number. By name, `a.b` would also mean a field of `a`."""
-        return pq.ParquetFile(
-            self._file,
-            metadata=self._metadata,
-            binary_type=pa.binary_view(),
-            buffer_size=_GLANCE_BUFFER_BYTES if self._small else _BUFFER_BYTES,
-            pre_buffer=False,
-            coerce_int96_timestamp_unit=int96_unit,
-            page_checksum_verification=True,
-        ).reader

@@ -9,7 +9,9 @@ from typing import Any
 import pyarrow as pa
 import pyarrow.parquet as pq
 
+from tailrace.common import datatypes as t
 from tailrace.common.batch import Batch
+from tailrace.common.datatypes import DataType, Kind
 from tailrace.common.formats._whole_files import Append, FileEncoder, OpenFile
 from tailrace.common.formats.parquet import settings
 from tailrace.common.formats.parquet.to_arrow import ToArrow
@@ -45,7 +47,8 @@ class ParquetEncoder(FileEncoder[Rows]):
             "compression_level": settings.ZSTD_LEVEL.read(options) if compression == "zstd" else None,
             "data_page_size": settings.PAGE_SIZE.read(options),
             "data_page_version": "2.0" if "2" in settings.VERSION.read(options) else "1.0",
-            "use_dictionary": settings.DICTIONARY.read(options),
+            "use_dictionary": settings.DICTIONARY.read(options)
+            and [path for field in fields for path in _repetitive(field.type, field.name)],
             "dictionary_pagesize_limit": settings.DICTIONARY_SIZE.read(options),
             "use_deprecated_int96_timestamps": self._to_arrow.int96,
             "write_page_checksum": True,
@@ -61,6 +64,15 @@ class ParquetEncoder(FileEncoder[Rows]):
 
     def begin(self, append: Append) -> OpenFile[Rows]:
         return _ParquetFile(append, self._arguments, self._group_bytes)
+
+
+def _repetitive(declared: DataType, path: str) -> list[str]:
+    """The stored columns that get a dictionary. Flink cannot read one of decimals or of INT64 timestamps."""
+    if not declared.children:
+        return [] if declared.kind in {Kind.DECIMAL, *t.TIMESTAMPS} else [path]
+    names = ("key_value.key", "key_value.value") if declared.kind in t.MAPS else declared.names or ("list.element",)
+    parts = zip(names, declared.children, strict=True)
+    return [each for name, child in parts for each in _repetitive(child, f"{path}.{name}")]
 
 
 class _Output(list[bytes]):

@@ -85,7 +85,9 @@ class ObjectFile(io.RawIOBase):
         start, end, name = _start_of(index), min(_start_of(index + 1), self._size), self._name_of(index)
         if start >= end:
             return Future()
-        _pieces[name] = _pieces.pop(name, None) or self._bucket.threads.submit(self._download, start, end)
+        _pieces[name] = (
+            _pieces.pop(name) if name in _pieces else self._bucket.threads.submit(self._download, start, end)
+        )
         return _pieces[name]
 
     def _name_of(self, index: int) -> tuple[Bucket, str, str, int]:

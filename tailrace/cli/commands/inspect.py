@@ -16,7 +16,7 @@ def inspect(path: str, settings: dict[str, str], operator: int | None, output: s
     """List the operators in a savepoint or a folder of checkpoints, local or on S3, with their keys and sizes."""
     from tailrace.cli.inspection import show
 
-    show(path, settings, operator, output)
+    show(path, operator, output, settings)
 
 
 COMMANDS = [inspect]
