@@ -2,6 +2,7 @@ import random
 
 import pytest
 
+from tailrace.common.connectors.jdbc.sqlite import Sqlite
 from tailrace.common.errors import SqlError
 from tailrace.taskmanager.operators.joins import pairs
 from tests.support.databases import JOIN, ORDERS, Patient, SqliteFile, change, customers, numbers, select, table
@@ -114,8 +115,25 @@ def test_late_rows_are_still_late_after_a_lookup(database):
     query = f"SELECT COUNT(c.name) FROM o {JOIN} ON o.customer = c.id GROUP BY TUMBLE(o.ts, INTERVAL '1' SECOND)"
     rows = Feed(columns, [(1, 0), (2, 1500), (3, 10), (1, 1600)])
     people = customers(database)
-    for seed in (None, 0):
-        assert select(query, seed, o=rows, c=people) == [(1,), (2,)]
+    assert select(query, None, o=rows, c=people) == [(1,), (2,)]
+    assert [count for _, count in backed_up(query, o=rows, c=people).run()] == [1, 2]
+
+
+def test_rows_that_wait_are_looked_up_together_although_watermarks_part_them(database, monkeypatch):
+    asked, find = [], Sqlite.find
+    monkeypatch.setattr(Sqlite, "find", lambda *args: asked.append(args[3].size) or find(*args))
+    columns = "customer INT, ms BIGINT, pt AS PROCTIME(), ts AS TO_TIMESTAMP_LTZ(ms, 3), WATERMARK FOR ts AS ts"
+    backed_up(NAMES.replace("c.name", "*"), o=Feed(columns, [(n, n) for n in range(20)]), c=customers(database)).run()
+    assert asked == [20]
+
+
+def backed_up(query, **tables):
+    """All rows have been read, one at a time, before any operator gets its turn."""
+    simulation = Patient(query, tables)
+    for source in simulation.dataflow.sources.values():
+        while not source.ended:
+            source.step(0)
+    return simulation
 
 
 @pytest.mark.parametrize(

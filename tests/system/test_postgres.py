@@ -8,6 +8,7 @@ from decimal import Decimal
 
 import pytest
 
+from tailrace.common.connectors.jdbc.postgres import writing
 from tailrace.common.errors import DataError
 from tests.support import commands
 from tests.support.databases import (
@@ -108,6 +109,14 @@ def test_times_with_and_without_a_zone_convert_in_the_session_zone(database, zon
     assert select("SELECT * FROM t", config={"table.local-time-zone": zone}, t=table(database, columns)) == [
         (wall, instant)
     ]
+
+
+def test_a_bulk_load_may_meet_keys_that_are_there(database, monkeypatch):
+    monkeypatch.setattr(writing, "_BULK_ROWS", 1)
+    database.run("CREATE TABLE t (k int PRIMARY KEY, v int); INSERT INTO t VALUES (150, 0)")
+    rows = [(key, 1) for key in range(300)]
+    publish(database, "k INT, v INT, PRIMARY KEY (k) NOT ENFORCED", (1, rows))
+    assert database.run("SELECT * FROM t ORDER BY k") == rows
 
 
 def test_schemas(database):

@@ -3,11 +3,11 @@
 from __future__ import annotations
 
 from dataclasses import dataclass, field, replace
-from typing import Self, TypeAlias
+from typing import Self
 
+from tailrace.common import datatypes as t
 from tailrace.common.connectors import CONNECTOR_NAME, sink_of
 from tailrace.common.connectors.jdbc import settings
-from tailrace.common import datatypes as t
 from tailrace.common.datatypes import DataType, Kind
 from tailrace.common.plan.node import Field, Node
 from tailrace.common.plan.streams import StreamMap

@@ -38,6 +38,8 @@ _Joined = tuple[Ints, list[pl.Series]]
 
 @runs(LookupJoin)
 class LookUp(Operator):
+    overtakes_watermarks = True
+
     def __init__(self, op: LookupJoin, context: Context) -> None:
         (left,), config = context.vertex.inputs, context.config
         source = source_of(op.table, config)

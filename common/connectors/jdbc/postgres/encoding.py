@@ -11,13 +11,8 @@ from tailrace.common import arrays
 from tailrace.common import datatypes as t
 from tailrace.common.batch import Batch
 from tailrace.common.datatypes import DataType, Kind
+from tailrace.common.formats._written_text import written_text
 
-_SPELLINGS = {
-    Kind.DATE: "%Y-%m-%d",
-    Kind.TIME: "%H:%M:%S%.6f",
-    Kind.TIMESTAMP: "%Y-%m-%d %H:%M:%S%.6f",
-    Kind.TIMESTAMP_LTZ: "%Y-%m-%d %H:%M:%S%.6f+00",
-}
 _FREE_FORM = t.TEXTS | t.BINARIES | {Kind.ARRAY}
 _IN_ARRAYS = {"\\": "\\\\", '"': '\\"'}
 _IN_COPY = {"\\": "\\\\", "\t": "\\t", "\n": "\\n", "\r": "\\r"}
@@ -30,7 +25,9 @@ def texts(column: pl.Series, declared: DataType) -> pl.Series:
         return "{" + lists.list.join(",") + "}"
     if declared.kind in t.BINARIES:
         return "\\x" + column.bin.encode("hex")
-    return column.dt.to_string(_SPELLINGS[declared.kind]) if declared.kind in _SPELLINGS else column.cast(pl.String)
+    if declared.kind in t.TIMESTAMPS:
+        return written_text(column, declared)
+    return column.dt.to_string("%H:%M:%S%.6f") if declared.kind is Kind.TIME else column.cast(pl.String)
 
 
 def as_array(column: pl.Series, declared: DataType) -> str:
@@ -58,5 +55,7 @@ def _as_elements(column: pl.Series, declared: DataType) -> pl.Series:
 
 
 def _escaped(text: pl.Series, escapes: dict[str, str]) -> pl.Series:
-    """Looking is much quicker than replacing, and most columns have nothing to replace."""
-    return text.str.replace_many(escapes) if escapes and text.str.contains_any(list(escapes)).any() else text
+    """Looking is much quicker than replacing, and most columns have nothing to replace. Regular expressions
+    have the same escapes."""
+    needed = escapes and text.str.contains(f"[{''.join(escapes.values())}]").any()
+    return text.str.replace_many(escapes) if needed else text

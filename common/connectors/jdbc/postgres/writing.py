@@ -18,11 +18,13 @@ from tailrace.common.connectors.jdbc.settings import MARKER_TABLE
 from tailrace.common.datatypes import DataType, Kind
 from tailrace.common.errors import DataError
 
+_BULK_ROWS = 5000
 _PARAMETER = re.compile(r"""'[^']*'|"[^"]*"|--.*|/\*[\s\S]*?\*/|(\$\w*\$)[\s\S]*?\1|\?\??""")
 
 
 class Writing(Connection):
     _markers = ""
+    _keys_recur = False
 
     def prepare_to_write(self) -> None:
         # A worker that has frozen in a transaction must not keep its successor out for ever.
@@ -72,6 +74,12 @@ class Writing(Connection):
             copy.write(encoding.for_copy(rows, self.types))
 
     def upsert(self, rows: Batch) -> None:
+        """COPY takes a third of the time, so a bulk load is taken to bring new keys, until one turns out not to."""
+        if rows.size >= _BULK_ROWS and rows.kinds is None and not self._keys_recur:
+            with contextlib.suppress(errors.UniqueViolation), self._connection.transaction():
+                self.append(rows)
+                return
+            self._keys_recur = True
         self._send(f"{self._insert()} {self.on_conflict()}", rows, self.types)
 
     def delete(self, keys: Batch) -> None:
