@@ -13,7 +13,19 @@ _NAMES_BY_MODULE = {
     "execution_config": ["ExecutionConfig"],
     "job_client": ["CompletableFuture", "JobClient", "JobExecutionResult", "JobID", "JobStatus"],
     "row": ["Row", "RowKind"],
-    "serialization": ["Encoder"],
+    "row_schemas": [
+        "CsvRowDeserializationSchema",
+        "CsvRowSerializationSchema",
+        "JsonRowDeserializationSchema",
+        "JsonRowSerializationSchema",
+    ],
+    "serialization": [
+        "ByteArraySchema",
+        "DeserializationSchema",
+        "Encoder",
+        "SerializationSchema",
+        "SimpleStringSchema",
+    ],
     "time": ["Duration", "Instant", "Time"],
     "typeinfo": ["TypeInformation", "Types"],
     "watermark_strategy": ["WatermarkStrategy"],
@@ -29,7 +41,15 @@ if TYPE_CHECKING:
     from tailrace.common.job_client import JobStatus as JobStatus
     from tailrace.common.row import Row as Row
     from tailrace.common.row import RowKind as RowKind
+    from tailrace.common.row_schemas import CsvRowDeserializationSchema as CsvRowDeserializationSchema
+    from tailrace.common.row_schemas import CsvRowSerializationSchema as CsvRowSerializationSchema
+    from tailrace.common.row_schemas import JsonRowDeserializationSchema as JsonRowDeserializationSchema
+    from tailrace.common.row_schemas import JsonRowSerializationSchema as JsonRowSerializationSchema
+    from tailrace.common.serialization import ByteArraySchema as ByteArraySchema
+    from tailrace.common.serialization import DeserializationSchema as DeserializationSchema
     from tailrace.common.serialization import Encoder as Encoder
+    from tailrace.common.serialization import SerializationSchema as SerializationSchema
+    from tailrace.common.serialization import SimpleStringSchema as SimpleStringSchema
     from tailrace.common.time import Duration as Duration
     from tailrace.common.time import Instant as Instant
     from tailrace.common.time import Time as Time

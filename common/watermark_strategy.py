@@ -2,21 +2,34 @@
 
 from __future__ import annotations
 
+import datetime
 import functools
+import math
 from abc import ABC, abstractmethod
 from collections.abc import Callable
 from dataclasses import dataclass, replace
 from typing import Any, NamedTuple
 
-from tailrace.common.arrays import INT64_MIN
-from tailrace.common.errors import SqlError
-from tailrace.common.time import Length, millis
+import numpy as np
+
+from tailrace.common.arrays import INT64_MAX, INT64_MIN
+from tailrace.common.errors import DataError, SqlError
+from tailrace.common.streaming.conforming import instant_of
+from tailrace.common.time import Instant, Length, millis
 
 
 class TimestampAssigner(ABC):
     @abstractmethod
     def extract_timestamp(self, value: Any, record_timestamp: int) -> int:
         """The record's time in milliseconds since 1970. `record_timestamp` is the one it had, or else -2**63."""
+
+
+def timestamp_of(time: Any) -> int:
+    if isinstance(time, datetime.datetime | Instant):
+        return (time if isinstance(time, Instant) else instant_of(time)).to_epoch_milli()
+    if isinstance(time, int | float | np.number) and INT64_MIN <= time <= INT64_MAX:
+        return math.floor(time)
+    raise DataError(f"The timestamp is {time!r}, where milliseconds since 1970 are wanted.")
 
 
 class Watermark(NamedTuple):
@@ -74,6 +87,8 @@ class WatermarkStrategy:
     generator: WatermarkGenerator | Callable[[], WatermarkGenerator] | None
     assigner: TimestampAssigner | Callable[..., int] | None = None
     idle_timeout_ms: int = 0
+    delay_ms: int | None = None
+    """The out-of-orderness, if that is all that the generator does."""
 
     @staticmethod
     def for_monotonous_timestamps() -> WatermarkStrategy:
@@ -82,7 +97,7 @@ class WatermarkStrategy:
     @staticmethod
     def for_bounded_out_of_orderness(max_out_of_orderness: Length) -> WatermarkStrategy:
         delay_ms = millis(max_out_of_orderness, "The out-of-orderness", least=0)
-        return WatermarkStrategy(functools.partial(BoundedOutOfOrdernessWatermarks, delay_ms))
+        return WatermarkStrategy(functools.partial(BoundedOutOfOrdernessWatermarks, delay_ms), delay_ms=delay_ms)
 
     @staticmethod
     def for_generator(generator: WatermarkGenerator | Callable[[], WatermarkGenerator]) -> WatermarkStrategy:

@@ -8,7 +8,7 @@ from typing import Any, Literal, NamedTuple
 
 from tailrace.common import formats
 from tailrace.common.config import Config
-from tailrace.common.errors import SqlError
+from tailrace.common.errors import DataError, SqlError
 from tailrace.common.options import Option
 from tailrace.common.plan.node import Field
 
@@ -30,3 +30,7 @@ def fitted(choice: Option[str], options: Mapping[str, str], fields: Sequence[Fie
     if not isinstance(codec, formats.MessageCodec):
         raise SqlError(f"The format '{name}' is for files, and cannot make messages.", "Use 'json', 'csv' or 'avro'.")
     return MessageFormat(codec, codec.changes)
+
+
+def blame(error: formats.BadRecord, place: str) -> DataError:
+    return DataError(f"{place}: {error.cause}" + f"\n  {error.fix}" * bool(error.fix))

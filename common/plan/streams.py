@@ -129,6 +129,8 @@ class ColumnsToRecords(StreamOp, frozen=True, kw_only=True):
     rowtime: int | None = None
     """The column, a timestamp in milliseconds, that gives each record its time."""
     wants_before: bool = True
+    periodic: bool = False
+    """As for a stream's own watermarks, only those between batches count."""
 
     def needs_before(self, side: int, inputs: Sequence[Traits], wanted: bool) -> bool:
         return self.wants_before

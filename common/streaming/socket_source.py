@@ -1,62 +1,19 @@
-"""Text from a TCP server, such as `nc -lk 9999`."""
+"""The lines of a TCP server as a stream of strings."""
 
 from __future__ import annotations
 
-import codecs
-import socket
-import threading
-from contextlib import suppress
+from collections.abc import Sequence
 
-from tailrace.common.errors import DataError
-from tailrace.common.streaming.endpoints import SourceContext, SourceFunction
-from tailrace.common.streaming.runtime import RuntimeContext
-
-_CONNECT_TIMEOUT_S = 10.0
-_RETRY_AFTER_S = 0.5
-_LONGEST_LINE = 64 << 20
+from tailrace.common.batch import Batch
+from tailrace.common.connectors import Subtask
+from tailrace.common.connectors._socket_lines import Cut, LineSource
+from tailrace.common.streaming.records import Records
 
 
-class SocketTextSource(SourceFunction):
-    """When the connection ends or is refused it tries again, `max_retry` times, or for ever if that is negative."""
+class SocketTextSource(LineSource):
+    def cutter(self, reads: Sequence[int | str], subtask: Subtask) -> Cut:
+        return self._cut
 
-    def __init__(self, host: str, port: int, delimiter: str, max_retry: int) -> None:
-        self._address = (host, port)
-        self._delimiter = delimiter
-        self._retries = max_retry
-        self._connection: socket.socket | None = None
-
-    def open(self, runtime_context: RuntimeContext) -> None:
-        self._cancelled = threading.Event()
-
-    def run(self, ctx: SourceContext) -> None:
-        while True:
-            try:
-                with socket.create_connection(self._address, _CONNECT_TIMEOUT_S) as self._connection:
-                    self._connection.settimeout(None)
-                    self._read(self._connection, ctx)
-            except OSError as error:
-                if not self._retries:
-                    host, port = self._address
-                    raise DataError(
-                        f"Cannot read from {host}:{port}: {error}.\n  Start the server first, as with: nc -lk {port}"
-                    ) from None
-            if not self._retries or self._cancelled.wait(_RETRY_AFTER_S):
-                return
-            self._retries -= 1
-
-    def cancel(self) -> None:
-        self._cancelled.set()
-        if self._connection:
-            with suppress(OSError):
-                self._connection.shutdown(socket.SHUT_RDWR)
-
-    def _read(self, connection: socket.socket, ctx: SourceContext) -> None:
-        decoder, rest = codecs.getincrementaldecoder("utf-8")("replace"), ""
-        while not self._cancelled.is_set() and (data := connection.recv(1 << 16)):
-            *lines, rest = (rest + decoder.decode(data)).split(self._delimiter)
-            for line in lines:
-                ctx.collect(line.removesuffix("\r") if self._delimiter == "\n" else line)
-            if len(rest) > _LONGEST_LINE:
-                raise DataError(f"{_LONGEST_LINE >> 20} MB have come without the delimiter {self._delimiter!r}.")
-        if rest := rest + decoder.decode(b"", final=True):
-            ctx.collect(rest)
+    def _cut(self, received: bytes) -> tuple[Batch, bytes]:
+        *lines, rest = (received.replace(b"\r\n", b"\n") if self.delimiter == b"\n" else received).split(self.delimiter)
+        return Records.of([line.decode(errors="replace") for line in lines]), rest

@@ -73,6 +73,8 @@ class StreamExecutionEnvironment:
         source_name: str,
         type_info: MaybeType = None,
     ) -> DataStream:
+        if isinstance(source, Source) and (stream := source.stream_with_watermarks(self, watermark_strategy)):
+            return stream.name(source_name)
         stream = source.stream(self) if isinstance(source, Source) else self.add_source(source, source_name, type_info)
         if stream._step:
             stream.name(source_name)
@@ -104,8 +106,10 @@ class StreamExecutionEnvironment:
             raise SqlError(f"A port is a number from 1 to 65535, not {port!r}.")
         if not delimiter:
             raise SqlError("The delimiter cannot be empty.")
-        source = SocketTextSource(hostname, port, delimiter, max_retry)
-        return self.add_source(source, f"Socket {hostname}:{port}", Types.STRING())
+        source = SocketTextSource(hostname, port, delimiter.encode(), max_retry)
+        step = self._program.step(StreamSource, f"Socket {hostname}:{port}", [], source, Types.STRING(), bounded=False)
+        step.unordered = False
+        return DataStream(self, step, Types.STRING()).force_non_parallel()
 
     def execute(self, job_name: str | None = None) -> JobExecutionResult:
         """Run the steps that were added since the last job, and wait. Raises JobError if the job fails."""

@@ -36,9 +36,11 @@ def node_of(stream: DataStream, fields: Sequence[Field], name: str, **details: A
     return stream._env._program.node_for_table(_to_columns(stream, fields, name, **details))
 
 
-def write_to(stream: DataStream, fields: Sequence[Field], name: str, sink: Callable[[Node], Node]) -> Step:
+def write_to(
+    stream: DataStream, fields: Sequence[Field], name: str, sink: Callable[[Node], Node], **details: Any
+) -> Step:
     """Have the environment's next job feed the stream's columns to the node that `sink` makes."""
-    step = _to_columns(stream, fields, name)
+    step = _to_columns(stream, fields, name, **details)
     stream._env._program.end_at(step, sink)
     return step
 

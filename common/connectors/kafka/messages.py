@@ -14,6 +14,11 @@ from tailrace.common.values import from_python
 
 _TIMESTAMP_TYPES = pl.Series(["NoTimestampType", "CreateTime", "LogAppendTime"])
 
+
+def _millis(pairs: list[tuple[int, int]]) -> pl.Series:
+    return pl.Series(list(map(itemgetter(1), pairs)), dtype=pl.Int64)
+
+
 _FIELDS: dict[str, tuple[Callable[[Message], Any], Callable[[list[Any]], pl.Series]]] = {
     "topic": (Message.topic, lambda values: pl.Series(values, dtype=pl.String)),
     "partition": (Message.partition, lambda values: pl.Series(values, dtype=pl.Int32)),
@@ -22,7 +27,8 @@ _FIELDS: dict[str, tuple[Callable[[Message], Any], Callable[[list[Any]], pl.Seri
     "value": (Message.value, lambda values: pl.Series(values, dtype=pl.Binary)),
     "leader-epoch": (Message.leader_epoch, lambda values: pl.Series(values, dtype=pl.Int32)),
     "headers": (Message.headers, lambda values: from_python([dict(each or ()) for each in values], HEADERS)),
-    "timestamp": (Message.timestamp, lambda pairs: pl.Series(list(map(itemgetter(1), pairs))).cast(pl.Datetime("ms"))),
+    "timestamp": (Message.timestamp, lambda pairs: _millis(pairs).cast(pl.Datetime("ms"))),
+    "timestamp-millis": (Message.timestamp, _millis),
     "timestamp-type": (Message.timestamp, lambda pairs: _TIMESTAMP_TYPES.gather(list(map(itemgetter(0), pairs)))),
 }
 

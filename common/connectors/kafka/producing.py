@@ -32,7 +32,7 @@ class Sender:
         self._fixed_partitions: dict[str, int] = {}
         self._failures = failures = deque[KafkaError](maxlen=1)
         self._abandoned = False
-        on_delivery = {"on_delivery": lambda error, message: failures or failures.append(error)}
+        on_delivery = {"on_delivery": lambda error, message: None if failures else failures.append(error)}
         self.producer = connect(Producer, table.properties.for_producer(transactional_id) | on_delivery)
 
     def send(self, batch: Batch) -> None:
@@ -67,7 +67,7 @@ class Sender:
     ) -> Iterable[None]:
         names: Iterable[str] = repeat(topics[0]) if len(self._table.topics) == 1 else topics.to_list()
         fields: list[Iterable[Any]] = [names, values.to_list()]
-        plain = times.dtype == headers.dtype == pl.Null and not self._fixed
+        plain = times.null_count() == headers.null_count() == len(values) and not self._fixed
         if keys.dtype != pl.Null or not plain:
             fields.append(keys.to_list())
         if plain:

@@ -12,6 +12,7 @@ from tailrace.common import arrays
 from tailrace.common import datatypes as t
 from tailrace.common.arrays import Ints
 from tailrace.common.batch import DELETE, UPDATE_AFTER, Batch
+from tailrace.common.connectors._message_formats import blame
 from tailrace.common.connectors.kafka import settings
 from tailrace.common.connectors.kafka.splits import Partition
 from tailrace.common.connectors.kafka.table import KafkaTable, Part
@@ -26,6 +27,7 @@ READABLE = {
     "partition": t.INT.not_null(),
     "offset": t.BIGINT.not_null(),
     "leader-epoch": t.INT,
+    "timestamp-millis": t.BIGINT.not_null(),
     "timestamp-type": t.STRING.not_null(),
 }
 _OVERHEAD_BYTES = 64
@@ -43,7 +45,7 @@ class _PartDecoder:
             batch, origins = self._decoder.decode_messages(messages[self._field])
         except BadRecord as error:
             place = f"The {self._field} at offset {messages['offset'][error.line]} in {partition}"
-            raise DataError(f"{place}: {error.cause}" + f"\n  {error.fix}" * bool(error.fix)) from None
+            raise blame(error, place) from None
         return dict(zip(self._columns, batch.columns, strict=True)), batch, origins
 
 
@@ -60,7 +62,7 @@ class RowDecoder:
 
     def decode(self, messages: pl.DataFrame, partition: Partition) -> Batch:
         values, batch, origins = self._value.decode(messages, partition)
-        kinds, keys = batch.kinds, {}
+        kinds, keys = batch.kinds, dict[int, pl.Series]()
         if self._key:
             keys, _, key_origins = self._key.decode(messages, partition)
             key_rows = _rows_by_message(key_origins, len(messages))

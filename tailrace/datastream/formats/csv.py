@@ -1,4 +1,4 @@
-"""CSV files as streams of Rows."""
+"""CSV files and messages as streams of Rows."""
 
 from __future__ import annotations
 
@@ -7,6 +7,8 @@ from typing import Self
 
 from tailrace.common import datatypes as t
 from tailrace.common.plan.node import Field
+from tailrace.common.row_schemas import CsvRowDeserializationSchema as CsvRowDeserializationSchema
+from tailrace.common.row_schemas import CsvRowSerializationSchema as CsvRowSerializationSchema
 from tailrace.common.streaming.columns import type_info_of
 from tailrace.datastream.connectors.file_system import StreamFormat
 from tailrace.jobmanager.binder.type_names import bind_type

@@ -39,7 +39,7 @@ class MakeRecords(UserFunction, Operator):
                 kinds = [_ROW_KINDS[kind] for kind in piece.kinds.tolist()]
             values = to_records(piece.pick(self._op.columns), self._types, self.result_type, kinds)
             times = None if self._op.rowtime is None else piece.columns[self._op.rowtime].to_physical().to_list()
-            yield Records.of(values, times, piece.stamps)
+            yield Records.of(values, times, None if self._op.periodic else piece.stamps)
 
 
 @runs(RecordsToColumns)

@@ -3,9 +3,7 @@
 from __future__ import annotations
 
 import array
-import datetime
 import itertools
-import math
 from collections.abc import Iterator
 from typing import Any
 
@@ -13,15 +11,12 @@ import numpy as np
 
 from tailrace.common.arrays import Ints
 from tailrace.common.batch import END_OF_TIME, START_OF_TIME
-from tailrace.common.errors import DataError
 from tailrace.common.execution_config import WATERMARK_INTERVAL
 from tailrace.common.plan.streams import StreamTimestamps
-from tailrace.common.streaming.conforming import instant_of
 from tailrace.common.streaming.functions import method_of, takes_two
 from tailrace.common.streaming.records import Records
-from tailrace.common.time import Instant
 from tailrace.common.user_code import FAILURES
-from tailrace.common.watermark_strategy import WatermarkGenerator, WatermarkOutput, WatermarkStrategy
+from tailrace.common.watermark_strategy import WatermarkGenerator, WatermarkOutput, WatermarkStrategy, timestamp_of
 from tailrace.taskmanager.elements import Element, Idle, Watermark
 from tailrace.taskmanager.operators.base import Context, runs
 from tailrace.taskmanager.operators.streams.base import RecordOperator
@@ -86,7 +81,7 @@ class AssignTimestamps(RecordOperator):
             if _are_millis(times):
                 return times
             rest = iter(records.values)
-            return [_millis(time) for _, time in zip(rest, times, strict=True)]
+            return [timestamp_of(time) for _, time in zip(rest, times, strict=True)]
         except FAILURES as error:
             raise self.blame(error, records.values, rest) from None
 
@@ -118,11 +113,3 @@ def _are_millis(times: list[Any]) -> bool:
         return set(map(type, times)) == {int} and bool(array.array("q", times))
     except OverflowError:
         return False
-
-
-def _millis(time: Any) -> int:
-    if isinstance(time, datetime.datetime | Instant):
-        return (time if isinstance(time, Instant) else instant_of(time)).to_epoch_milli()
-    if isinstance(time, int | float | np.number) and START_OF_TIME <= time <= END_OF_TIME:
-        return math.floor(time)
-    raise DataError(f"The timestamp is {time!r}, where milliseconds since 1970 are wanted.")

@@ -7,7 +7,7 @@ import subprocess
 import uuid
 
 from confluent_kafka import Consumer, KafkaError, KafkaException, Producer, TopicPartition
-from confluent_kafka.admin import AdminClient, NewPartitions, NewTopic
+from confluent_kafka.admin import AdminClient, NewPartitions, NewTopic, OffsetSpec
 
 from tests.support.commands import PATIENCE_S, eventually
 from tests.support.tools import TOOLS, free_port
@@ -148,6 +148,11 @@ class Kafka:
         finally:
             consumer.close()
         return sorted(found, key=lambda message: (message.partition(), message.offset()))
+
+    def end(self, topic, partition):
+        """It counts the messages of open transactions too."""
+        (answer,) = self._admin.list_offsets({TopicPartition(topic, partition): OffsetSpec.latest()}).values()
+        return answer.result().offset
 
     def committed(self, group, topic):
         consumer = Consumer(self._client | {"group.id": group})
