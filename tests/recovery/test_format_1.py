@@ -12,7 +12,8 @@ from tests.recovery.format_1 import jobs
 
 WITHOUT_STATE = """
     AssignFixedWindows AssignTimestamps AwaitEach Calculate CodesToKinds CollectRecords EmitElements ExpandRows
-    FollowWatermark KindsToCodes MakeColumns MakeRecords Map PassOn RemoveUpdateBefore UnnestRows WriteRecords WriteRows
+    FollowWatermark KindsToCodes LookUp MakeColumns MakeRecords Map MarkLate PassOn RemoveUpdateBefore UnnestRows
+    WriteRecords WriteRows
 """
 TOO_BRIEF = "SortByClock"  # It holds rows for one millisecond, in the same way as SortByEventTime.
 
