@@ -113,8 +113,9 @@ RESTART_STRATEGY = declare(
     "restart-strategy.type",
     options.one_of("exponential-delay", "failure-rate", "fixed-delay", "none", "off", "disable"),
     "exponential-delay",
-    "By default a job is tried again with growing pauses: 3 times after an error and 6 times after a crash, counted "
-    "since it last got further or ran for an hour. 'failure-rate' means the same here.",
+    "By default a job is tried again with growing pauses: 3 times after an error, 6 after a crash and 30 after the "
+    "loss of a connection or a machine, counted since it last got further or ran for an hour. "
+    "'failure-rate' means the same here.",
     formerly="restart-strategy",
 )
 RESTART_ATTEMPTS = declare(

@@ -38,14 +38,16 @@ class Evidence(msgspec.Struct, frozen=True):
     """By path. None where any size will do."""
 
 
-def gather(places: Iterable[Place], cleanup: ExitStack) -> list[Evidence]:
+def gather(places: Iterable[Place], cleanup: ExitStack, lenient: bool) -> list[Evidence]:
+    """If `lenient`, a place that cannot be used is left out: a job that has started may not need it any more."""
     evidence = []
     for place in places:
         label = f"{place.path} ({place.holds})"
         try:
             evidence.append(Evidence(label, _sizes(place, cleanup)))
         except OSError as error:
-            raise SqlError(f"The job manager cannot use {label}: {error.strerror}.", ADVICE) from None
+            if not lenient:
+                raise SqlError(f"The job manager cannot use {label}: {error.strerror}.", ADVICE) from None
     return evidence
 
 

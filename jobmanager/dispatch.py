@@ -2,11 +2,11 @@
 
 from __future__ import annotations
 
+import functools
 import logging
 import traceback
 from collections.abc import Callable
 
-import msgspec
 from msgspec.structs import replace
 
 from tailrace.common import messages, storage
@@ -20,7 +20,6 @@ from tailrace.jobmanager.path_checks import PathChecks
 from tailrace.jobmanager.recovery import Launch
 from tailrace.jobmanager.scheduler import Scheduler
 from tailrace.jobmanager.scheduler.execution import Execution
-from tailrace.jobmanager.scheduler.history import Past, as_ended
 from tailrace.jobmanager.scheduler.orders import (
     NOBODY,
     Append,
@@ -35,6 +34,7 @@ from tailrace.jobmanager.scheduler.orders import (
     Stored,
 )
 from tailrace.jobmanager.store import TakenOver
+from tailrace.jobmanager.succession import Succession
 
 _CHANGE_OUTPUT = (messages.Deploy, messages.CommitSinks, messages.Release)
 _log = logging.getLogger("tailrace.jobmanager")
@@ -53,31 +53,16 @@ class Dispatcher:
         self._checks = PathChecks(chores, now_ms)
         self._admission = Admission(self.keeper, self._checks, self.scheduler.pool, chores)
         self._monitor, self._logs = Monitor(), JobLogs(self.scheduler)
-        self._returning: dict[str, messages.JobStatus] = {}
-        """The jobs of an earlier job manager that are still being planned."""
-
-    def take_up(self, status: messages.JobStatus, encoded: bytes) -> None:
-        def give_up(rejected: messages.Rejected) -> list[Order]:
-            """Its record stays, so that the next job manager tries again."""
-            cause = f"It could not be taken up: {rejected.cause}\n  {rejected.fix}".strip()
-            ended = messages.Ended(status.job, "failed", cause, messages.Summary(0, [], {}), status.folder)
-            self.scheduler.history.add(Past(as_ended(self._returning.pop(status.job), ended, self._now_ms()), ended))
-            self._logs.note(status.job, cause)
-            return []
-
-        self._returning[status.job] = replace(status, phase="WAITING", detail="It is being taken up.")
-        try:
-            request = msgspec.msgpack.decode(encoded, type=messages.Submit)
-        except msgspec.DecodeError as error:
-            give_up(messages.Rejected(f"Another release stored its plan ({error}).", "Submit it again.", ""))
-        else:
-            self._admission.begin(Applicant(request, lambda *admitted: self._accept(NOBODY, *admitted), give_up))
+        self._succession = Succession(self._admission, functools.partial(self._accept, NOBODY), self._logs.note)
+        for status, request in standing.state.unfinished() if standing else ():
+            self._succession.add(status, request)
 
     def due_at_ms(self) -> int:
         return min(self.scheduler.due_at_ms(), self._checks.due_at_ms())
 
     def tick(self) -> None:
         self._checks.tick()
+        self._succession.tick(self._now_ms())
         self.carry_out(self.scheduler.tick(self._now_ms()))
 
     def receive(self, sender: Peer, message: messages.Message) -> None:
@@ -103,7 +88,8 @@ class Dispatcher:
                 case Send():
                     gone += [] if self._deliver(order) else [order.to]
                 case CheckPaths(job, peers):
-                    self._checks.begin(self.keeper.launches[job], self.scheduler.pool.among(peers), self._tell)
+                    asked = self.scheduler.pool.among(peers)
+                    self._checks.begin(self.keeper.launches[job], asked, self._tell, lenient=True)
                 case Append() | Export():
                     self._store(order)
         for peer in dict.fromkeys(gone):
@@ -117,7 +103,7 @@ class Dispatcher:
         match message:
             case messages.Submit():
                 request = replace(message, config=self.scheduler.fitted(message.config), submitted_ms=self._now_ms())
-                self._admission.begin(Applicant(request, lambda *admitted: self._accept(sender, *admitted), answer))
+                self._admission.begin(Applicant(request, functools.partial(self._accept, sender), answer))
             case messages.Looked():
                 self._checks.hear(sender, message)
             case messages.Output():
@@ -127,9 +113,14 @@ class Dispatcher:
             case messages.Describe(job):
                 return answer(messages.Described(self._monitor.report(job, self._now_ms())))
             case messages.ListJobs():
-                return answer(self.scheduler.history.listing(self.scheduler.jobs.values(), self._returning.values()))
-            case messages.Follow(job) if job in self._returning:
+                return answer(
+                    self.scheduler.history.listing(self.scheduler.jobs.values(), self._succession.jobs.values())
+                )
+            case messages.Follow(job) if job in self._succession.jobs:
                 pass  # It asks again.
+            case messages.Cancel(job) if past := self._succession.cancel(job, self._now_ms()):
+                self.scheduler.history.add(past)
+                self.keeper.record_end(job)
             case messages.Locate():
                 self._chores.run(lambda: _locate(message), answer, lambda error: answer(rejection(error)))
             case messages.Forget(job):
@@ -149,7 +140,6 @@ class Dispatcher:
         resumed = request.again or (origin is not None and origin.entry is not None)
         job = Execution(launch, NOBODY if request.detached else client, resumed)
         job.demand.learn(checked)
-        self._returning.pop(job.job, None)
         self._logs.note(job.job, "Taken up from an earlier job manager." if request.again else "Submitted.")
         self._monitor.hear(request, self._now_ms())
         return self.scheduler.submit(job, client, self._now_ms())

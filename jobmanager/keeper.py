@@ -80,10 +80,25 @@ class Keeper:
 
     def end(self, ended: messages.Ended) -> None:
         store = self.launches.pop(ended.job).store
-        if self._record_end(ended.job) and ended.litter:
+        if self.record_end(ended.job) and ended.litter:
             self.litter[ended.job] = store
         else:
             store.close()
+
+    def record_end(self, job: str) -> bool:
+        """If this fails, the checkpoints must stay: they tell the next job manager not to run the job afresh."""
+        if self._standing is None:
+            return True
+        try:
+            if past := self._history.past.get(job):
+                self._standing.state.record_end(past)
+            for forgotten in {job, *self._recorded_ends} - self._history.past.keys() - self.launches.keys():
+                self._standing.state.forget(forgotten)
+        except OSError as error:
+            _log.error("Job %s: Its end cannot be recorded: %s", job, error)
+            return False
+        self._recorded_ends = set(self._history.past)
+        return True
 
     def _record(self, launch: Launch) -> None:
         """A query is not recorded, since its client cannot go on where a job manager has left off."""
@@ -95,17 +110,3 @@ class Keeper:
             name, parallelism = settings.JOB_NAME.read(request.config), launch.graph.parallelism
             status = messages.JobStatus(launch.job, name, "", parallelism, 0, 0, folder, launch.request.submitted_ms)
             self._standing.state.record(status, request)
-
-    def _record_end(self, job: str) -> bool:
-        """If this fails, the checkpoints must stay: they tell the next job manager not to run the job afresh."""
-        if self._standing is None:
-            return True
-        try:
-            self._standing.state.record_end(self._history.past[job])
-            for forgotten in self._recorded_ends - self._history.past.keys() - self.launches.keys():
-                self._standing.state.forget(forgotten)
-        except OSError as error:
-            _log.error("Job %s: Its end cannot be recorded: %s", job, error)
-            return False
-        self._recorded_ends = set(self._history.past)
-        return True

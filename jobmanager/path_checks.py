@@ -33,7 +33,13 @@ class PathChecks:
         self._checks: dict[int, _Check] = {}
         self._numbers = itertools.count()
 
-    def begin(self, launch: Launch, asked: Iterable[TaskManager], then: Callable[[PathsChecked], list[Order]]) -> None:
+    def begin(
+        self,
+        launch: Launch,
+        asked: Iterable[TaskManager],
+        then: Callable[[PathsChecked], list[Order]],
+        lenient: bool = False,
+    ) -> None:
         check = _Check(PathsChecked(launch.job, {}, []), then, {each.peer: each.name for each in asked})
 
         def ask(evidence: list[shared_paths.Evidence]) -> list[Order]:
@@ -46,7 +52,7 @@ class PathChecks:
             self._end(check)
             return []
 
-        self._chores.run(lambda: shared_paths.gather(launch.places, check.cleanup), ask, give_up)
+        self._chores.run(lambda: shared_paths.gather(launch.places, check.cleanup, lenient), ask, give_up)
 
     def hear(self, sender: Peer, answer: messages.Looked) -> None:
         if (check := self._checks.get(answer.check)) and sender in check.waiting:

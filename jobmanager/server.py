@@ -30,8 +30,6 @@ class Server:
         self._socket = socket
         self._chores = Chores()
         self._dispatcher = Dispatcher(self._send, _now_ms, self._chores, standing)
-        for status, request in standing.state.unfinished() if standing else ():
-            self._dispatcher.take_up(status, request)
 
     def run(self) -> None:
         dispatcher, poller = self._dispatcher, zmq.Poller()

@@ -31,6 +31,7 @@ from tailrace.common.errors import DataError, JobError, SqlError, TailraceError
 from tailrace.common.messages import Message
 from tailrace.common.network import SECRET_VARIABLE, Network, bound_address, receive, send
 from tailrace.common.user_code import attachments, shipping
+from tailrace.taskmanager import warm_up
 from tailrace.taskmanager.attempt import Attempt
 from tailrace.taskmanager.exchange.port import CHECK_EVERY_MS, DataPort
 from tailrace.taskmanager.setup import Lease, Setup
@@ -42,14 +43,16 @@ class Worker:
     def __init__(self, name: str, setup: Setup, network: Network) -> None:
         self._setup = setup
         self._lease = Lease(setup.folder) if setup.shared else None
-        self._data = DataPort(network, setup.bind or f"ipc://{setup.folder}/{name}")
+        self._data = DataPort(network, setup.bind or f"ipc://{setup.folder}/{name}", name)
         self._control = network.dial(setup.job_manager, zmq.DEALER)
         self._helper: Background[list[Message]] = Background("helper")
         self._identity = ("", 0, 0)
         self._attempt: Attempt | None = None
         self._leftovers = ExitStack()
         self._failed = self._spent = self._stopping = False
-        self.report(messages.WorkerReady(name, _advertised(bound_address(self._data.socket), setup)))
+        self.report(
+            messages.WorkerReady(name, self._data.labelled(_advertised(bound_address(self._data.socket), setup)))
+        )
 
     def run(self) -> None:
         control, poller = self._control.socket, zmq.Poller()
@@ -62,6 +65,8 @@ class Worker:
                 check_at = time.monotonic() + CHECK_EVERY_MS / 1000
                 if self._control.is_broken():
                     _abandon("The connection to the job manager was lost.")
+            if self._attempt:
+                self._insist_on_lease()
             if self._helper.bell in ready:
                 self._pass_on_helper_reports()
             while control in ready and control.poll(0):
@@ -72,7 +77,6 @@ class Worker:
                 if self._data.socket in ready:
                     self._data.receive(drop=self._failed or not self._attempt)
                 if self._attempt and not self._failed:
-                    self._insist_on_lease()
                     self._data.check()
                     wake_at_ms = self._attempt.run_round()
         if attempt := self._attempt:
@@ -134,6 +138,8 @@ class Worker:
             sys.path.append(folder.name)
         self._attempt = Attempt(order, self._data.open(*self._identity, order.addresses), self)
         self.report(self._attempt.prepare())
+        if order.subtask == order.graph.parallelism - 1:  # The least likely to have a split to read.
+            warm_up.begin(lambda text: self.report(messages.Remark(*self._identity, text)))
 
     def _pass_on_helper_reports(self) -> None:
         for message in itertools.chain.from_iterable(self._helper.finished()):
@@ -160,7 +166,7 @@ _FAULTS = (Exception, pl.exceptions.PanicException)
 
 def _failure(identity: tuple[str, int, int], error: BaseException) -> messages.Failed:
     fault: messages.Fault = (
-        "final" if type(error) in (DataError, SqlError) else "crash" if type(error) is JobError else "error"
+        "final" if type(error) in (DataError, SqlError) else "outage" if type(error) is JobError else "error"
     )
     explained = isinstance(error, TailraceError | OSError)
     return messages.Failed(

@@ -11,8 +11,9 @@ from tailrace.common.jobgraph import JobGraph
 from tailrace.common.messages.base import Attachment, Message
 from tailrace.common.observations import WorkerSample
 
-Fault: TypeAlias = Literal["final", "error", "crash"]
-"""A final fault, such as a bad record, would only come again. An error may. A crash is the loss of a process."""
+Fault: TypeAlias = Literal["final", "error", "crash", "outage"]
+"""A final fault, such as a bad record, would only come again. An error may. A crash is the loss of a process,
+and an outage that of a connection or a machine."""
 
 
 # From a worker.

@@ -103,7 +103,7 @@ class Execution:
 
     def move(self) -> None:
         """Give the slots back at the next checkpoint, and take others."""
-        if all(request.asker for request in self.checkpoints.unanswered()):
+        if self.phase is not Phase.RELEASING and all(request.asker for request in self.checkpoints.unanswered()):
             self.checkpoints.requests.append(Request(NOBODY, messages.TakeCheckpoint(self.job, then="rescale")))
 
     def fail(self, cause: str, fault: messages.Fault, now_ms: int) -> list[Order]:

@@ -6,8 +6,9 @@ from tailrace.common import config as settings
 from tailrace.common.config import Config
 from tailrace.common.messages import Fault
 
-_TRIES: dict[Fault, int] = {"final": 0, "error": 3, "crash": 6}
+_TRIES: dict[Fault, int] = {"final": 0, "error": 3, "crash": 6, "outage": 30}
 _FIRST_DELAY_MS = 50
+_LONGEST_DELAY_MS = 30_000
 FORGIVEN_AFTER_MS = 3_600_000
 
 
@@ -20,7 +21,7 @@ class Restarts:
     def __init__(self, config: Config) -> None:
         self.first_cause = ""
         self._config = config
-        self._failures = 0
+        self._failures = self._outages = 0
         self._progress = -1
         self._latest_ms = 0
 
@@ -28,13 +29,17 @@ class Restarts:
         """None if the job is to fail. `progress` is the number of rows read at the latest checkpoint."""
         strategy = settings.RESTART_STRATEGY.read(self._config)
         if (progress > self._progress or now_ms - self._latest_ms >= FORGIVEN_AFTER_MS) and strategy != "fixed-delay":
-            self._failures = 0
+            self._failures = self._outages = 0
         if not self._failures or fault == "final":
             self.first_cause = cause
         self._failures, self._progress, self._latest_ms = self._failures + 1, progress, now_ms
         if strategy == "fixed-delay" and fault != "final":
             allowed = self._failures <= settings.RESTART_ATTEMPTS.read(self._config)
             return settings.RESTART_DELAY.read(self._config) if allowed else None
-        if strategy in ("none", "off", "disable") or self._failures > _TRIES[fault]:
+        self._outages += fault == "outage"
+        tries = self._outages if fault == "outage" else self._failures - self._outages
+        # A job that has never got anywhere is more likely behind a firewall than in an outage that will pass.
+        most = _TRIES["crash" if fault == "outage" and not progress else fault]
+        if strategy in ("none", "off", "disable") or tries > most:
             return None
-        return _FIRST_DELAY_MS << (self._failures - 1)
+        return min(_FIRST_DELAY_MS << (self._failures - 1), _LONGEST_DELAY_MS)

@@ -111,7 +111,7 @@ class Scheduler:
                 worker.peer, worker.address = sender, address
                 return self.jobs[worker.job].welcome(worker) if worker.job else []
             case messages.WorkerDied(name, cause) if task_manager and name in task_manager.workers:
-                return self._bury(pool.workers[name], cause, now_ms)
+                return self._bury(pool.workers[name], cause, "crash", now_ms)
             case Gone(peer):
                 return self._miss(peer, now_ms)
             case messages.ListTaskManagers():
@@ -162,17 +162,20 @@ class Scheduler:
         cause = f"its task manager {task_manager.name} {how}" if self._timeout_ms else f"its task manager {how}"
         orders: list[Order] = []
         for worker in list(task_manager.workers.values()):
-            orders += [Send(NOBODY, messages.WorkerDied(worker.name, cause)), *self._bury(worker, cause, now_ms)]
+            orders += [
+                Send(NOBODY, messages.WorkerDied(worker.name, cause)),
+                *self._bury(worker, cause, "outage", now_ms),
+            ]
         return orders
 
-    def _bury(self, worker: Worker, cause: str, now_ms: int) -> list[Order]:
+    def _bury(self, worker: Worker, cause: str, fault: messages.Fault, now_ms: int) -> list[Order]:
         orders: list[Order] = [*self.pool.bury(worker)]
         self._reserved = 0  # Or a worker that cannot start would be tried for ever.
         if worker.job is None:
             return orders
         job = self.jobs[worker.job]
         job.crew.lose(worker)
-        return orders + job.fail(f"A worker died{'' if worker.peer else ' as it started'}: {cause}.", "crash", now_ms)
+        return orders + job.fail(f"A worker died{'' if worker.peer else ' as it started'}: {cause}.", fault, now_ms)
 
     def _settle(self, now_ms: int) -> list[Order]:
         """What follows from a change of slots or phases. It costs a step for each job, and so is not run otherwise."""

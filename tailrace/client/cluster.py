@@ -14,7 +14,7 @@ import zmq
 from tailrace.common import messages, network
 from tailrace.common.addresses import shown
 from tailrace.common.errors import JobError, SqlError
-from tailrace.common.network import Network, Socket, Unreachable
+from tailrace.common.network import Line, Network, Socket, Unreachable
 
 _CHECK_EVERY_MS = 100
 _ANSWER_TIMEOUT_S = 20.0
@@ -49,7 +49,7 @@ class Cluster:
         self.address = address
         self.secret = secret
         self._network = Network(secret)
-        self._requests = self._network.connect(zmq.DEALER, address)
+        self._requests: Line | None = None
         self._sending = threading.Lock()
 
     def check(self) -> None:
@@ -57,14 +57,22 @@ class Cluster:
         self._network.check(self.address)
 
     @contextmanager
-    def talk(self) -> Iterator[Conversation]:
+    def talk(self, with_sends: bool = False) -> Iterator[Conversation]:
+        """`with_sends`, it is also over when something that was given to `send` may have been lost."""
+        with self._sending:
+            sends = self._line_for_sends() if with_sends else None
+
+        def is_over() -> bool:
+            with self._sending:
+                return line.is_broken() or (with_sends and self._line_for_sends() is not sends)
+
         with closing(self._network.dial(self.address, zmq.DEALER)) as line:
-            yield Conversation(line.socket, line.is_broken)
+            yield Conversation(line.socket, is_over)
 
     def send(self, message: messages.Message) -> None:
         """Send a message that needs no answer."""
-        with self._sending:
-            network.send(self._requests, messages.encode(message))
+        with self._sending, suppress(zmq.Again):
+            network.send(self._line_for_sends().socket, messages.encode(message))
 
     def ask(self, question: messages.Message, timeout_s: float = math.inf) -> messages.Message | None:
         """None if the connection breaks or the time runs out first."""
@@ -92,3 +100,10 @@ class Cluster:
         if not isinstance(answer, messages.CheckpointTaken) or answer.error:
             raise JobError(f"No checkpoint was taken. {getattr(answer, 'error', 'The job manager has gone.')}")
         return answer.path
+
+    def _line_for_sends(self) -> Line:
+        if self._requests is None or self._requests.is_broken():
+            if self._requests:
+                self._requests.close()
+            self._requests = self._network.dial(self.address, zmq.DEALER)
+        return self._requests

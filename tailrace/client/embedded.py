@@ -15,7 +15,7 @@ from pathlib import Path
 import zmq
 
 from tailrace.client.cluster import Cluster, Conversation
-from tailrace.common import processes
+from tailrace.common import messages, network, processes
 from tailrace.common.folders import socket_folder, state_folder
 from tailrace.common.network import SECRET_VARIABLE
 
@@ -33,16 +33,21 @@ class PrivateCluster(Cluster):
     def __init__(self, folder: Path, secret: str) -> None:
         super().__init__(f"ipc://{folder}/jobmanager", secret)
         self.folder = folder
+        self._sends = self._network.connect(zmq.DEALER, self.address)
 
     @property
     def is_lost(self) -> bool:
         return not self.folder.exists()
 
     @contextmanager
-    def talk(self) -> Iterator[Conversation]:
+    def talk(self, with_sends: bool = False) -> Iterator[Conversation]:
         """The job manager may still be starting."""
         with self._network.connect(zmq.DEALER, self.address) as socket:
             yield Conversation(socket, lambda: self.is_lost)
+
+    def send(self, message: messages.Message) -> None:
+        with self._sending:
+            network.send(self._sends, messages.encode(message))
 
 
 class EmbeddedCluster(PrivateCluster):

@@ -67,7 +67,7 @@ def _reconnecting(
     heard_at = time.monotonic()
     while True:
         detaching, has_heard = isinstance(opening, messages.Submit) and opening.detached, False
-        with cluster.talk() as conversation:
+        with cluster.talk(with_sends=True) as conversation:
             conversation.send(opening)
             while message := conversation.receive(
                 _ANSWER_TIMEOUT_S if isinstance(opening, messages.Follow) and not has_heard else math.inf

@@ -1,8 +1,6 @@
 from __future__ import annotations
 
 import itertools
-import os
-import sys
 from collections.abc import Iterable
 from typing import Any, Self
 
@@ -20,7 +18,7 @@ from tailrace.common.streaming.singles import each_single, to_single
 from tailrace.common.streaming.socket_source import SocketTextSource
 from tailrace.common.time import Length
 from tailrace.common.typeinfo import ANY, Types, checked
-from tailrace.common.user_code import name_of, pack
+from tailrace.common.user_code import attachments, name_of, pack
 from tailrace.common.watermark_strategy import WatermarkStrategy
 from tailrace.datastream.checkpoint_config import CheckpointConfig, CheckpointingMode
 from tailrace.datastream.connectors.base import Source
@@ -165,11 +163,12 @@ class StreamExecutionEnvironment:
         return self
 
     def add_python_file(self, file_path: str) -> None:
-        """Let functions import this module, or those in this folder. The ones beside the script need no such call."""
-        path = os.path.abspath(file_path.removeprefix("file://"))
-        if not (os.path.isdir(path) or (os.path.isfile(path) and path.endswith(".py"))):
-            raise SqlError(f"{path} is neither a .py file nor a folder.")
-        sys.path.append(path if os.path.isdir(path) else os.path.dirname(path))
+        """Let functions import this module or those in this folder, or open this other file, on any machine."""
+        attachments.add_python_file(self._config, file_path)
+
+    def add_python_archive(self, archive_path: str, target_dir: str | None = None) -> None:
+        """Functions find its content in the folder `target_dir`, or else in one with the archive's name."""
+        attachments.add_python_archive(self._config, archive_path, target_dir)
 
     def _serve_the_jvm(self, *args: object, **kwargs: object) -> Self:
         """Taken for PyFlink's sake, without effect. Workers run the Python that the cluster was started with."""
