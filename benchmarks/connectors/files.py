@@ -5,13 +5,14 @@ Reading goes into a blackhole. Writing reads CSV first, on both engines. Flink c
 writes plain text; and it reads zstd only with a jar that it does not ship, so there it reads gzip.
 """
 
+import contextlib
 import gzip
 import statistics
 import tempfile
 import time
-from collections import Counter
 from collections.abc import Iterator
 from pathlib import Path
+from unittest import mock
 
 import harness
 import numpy as np
@@ -19,7 +20,6 @@ import polars as pl
 import pyarrow as pa
 
 from tailrace.common.connectors import Subtask, source_of
-from tailrace.common.formats import PADDING, Block
 from tailrace.common.plan.node import Field
 from tailrace.common.plan.tables import TableSpec
 from tailrace.jobmanager.binder.type_names import bind_type
@@ -37,6 +37,12 @@ CASES = {
     "debezium-json": ("debezium", "debezium-json", "none"),
     "csv in gzip": ("gzip", "csv", "gzip"),
     "csv in zstd": ("zstd", "csv", "zstd"),
+}
+WITHOUT_CHECKS = {
+    "connectors.filesystem.reader.FileReader._begin": lambda *_: None,
+    "formats.csv.decoder.require_utf8": lambda *_: None,
+    "formats.csv.decoder.CsvDecoder._usable": lambda _, records, layout: np.ones(len(records.lines), bool),
+    "formats.json.decoder.require_utf8": lambda *_: None,
 }
 
 
@@ -83,39 +89,31 @@ def results(args, small: Path, full: Path) -> Iterator[harness.Result]:
 
 
 def cost_of_checks(folder: Path, format_name: str) -> float:
-    """The time of the whole reader over that of bare parsing: blocks straight into the decoder, with no look at the
-    file's start. The checks that are part of the one parsing pass cannot be left out, and count as parsing."""
+    """The reader's time over its time without them. Fields are counted in the one pass that finds them, though."""
     row = bind_type(parse_type(f"ROW<{harness.COLUMNS}>"))
     options = {"connector": "filesystem", "path": str(folder), "format": format_name}
     source = source_of(TableSpec("t", tuple(map(Field, row.names, row.children)), tuple(options.items())), {})
     columns = range(len(row.names))
 
-    def checked() -> None:
+    def seconds() -> float:
+        start = time.process_time()
         for split in source.splits(1):
             reader = source.open(split, None, columns, Subtask("", 0, 0, 0, 1, lambda: 0))
             while not reader.finished:
                 reader.read(small=False)
-
-    def bare() -> None:
-        for path in folder.iterdir():
-            decoder, offset, end = source.files.codec.decoder(columns, Counter()), 0, path.stat().st_size
-            with path.open("rb", buffering=0) as file:
-                while offset < end:
-                    data = np.empty((4 << 20) + PADDING, np.uint8)
-                    file.seek(offset)
-                    size = file.readinto(data[:-PADDING])
-                    offset += decoder.decode(Block(data, size, offset + size == end, 1)).size
-
-    def seconds(run) -> float:
-        start = time.process_time()
-        run()
         return time.process_time() - start
 
-    return statistics.median(seconds(checked) / seconds(bare) for _ in range(5))
+    def unchecked_seconds() -> float:
+        with contextlib.ExitStack() as patches:
+            for name, stand_in in WITHOUT_CHECKS.items():
+                patches.enter_context(mock.patch(f"tailrace.common.{name}", stand_in))
+            return seconds()
+
+    return statistics.median(seconds() / unchecked_seconds() for _ in range(5))
 
 
 def main() -> None:
-    args = harness.parser(__doc__, rows=4_000_000).parse_args()
+    args = harness.parser(__doc__, rows=3_000_000).parse_args()
     with tempfile.TemporaryDirectory() as folder:
         small, full = write_data(Path(folder, "small"), args.rows // 10), write_data(Path(folder, "full"), args.rows)
         harness.print_table(results(args, small, full))

@@ -130,6 +130,11 @@ def _serve(package: str) -> None:
     api = importlib.import_module(f"{package}.table")
     for request in sys.stdin:
         settings, (*preparations, timed) = json.loads(request)
+        if package == "pyflink" and "s3.endpoint" in settings:  # Only a real cluster gives file systems their options.
+            java = importlib.import_module("pyflink.java_gateway").get_gateway().jvm.org.apache.flink
+            options = java.configuration.Configuration.fromMap(settings)
+            plugins = java.core.plugin.PluginUtils.createPluginManagerFromRootFolder(options)
+            java.core.fs.FileSystem.initialize(options, plugins)
         env = api.TableEnvironment.create(api.EnvironmentSettings.in_streaming_mode())
         for key, value in settings.items():
             env.get_config().set(key, value)

@@ -113,6 +113,9 @@ class Codec(ABC):
     charset = ""
     """Of its files, if an option of the format's own names one."""
 
+    def check_for_files(self) -> None:  # noqa: B027
+        """Raises SqlError if it suits only messages."""
+
     @abstractmethod
     def decoder(self, wanted: Sequence[int], counters: Counter[str]) -> Decoder:
         """Gives only the `wanted` fields. What it passes over because of `ignore-parse-errors`, it counts."""

@@ -9,11 +9,14 @@ from collections.abc import Mapping, Sequence
 
 import numpy as np
 import polars as pl
+import pyarrow as pa
 
+from tailrace.common import arrays, physical
 from tailrace.common import datatypes as t
 from tailrace.common.arrays import Ints
 from tailrace.common.batch import BATCH_ROWS, Batch
 from tailrace.common.config import Config
+from tailrace.common.datatypes import DataType, Kind
 from tailrace.common.errors import SqlError
 from tailrace.common.formats import (
     BadRecord,
@@ -38,18 +41,26 @@ _LINE_END = Option(
     "auto",
     "Where a line is cut when it is read. LF takes CR LF too, and 'auto' is CR for text that starts without any LF.",
 )
+_ENDIANNESS = Option("endianness", one_of("big-endian", "little-endian"), "big-endian", "Of a number in a message.")
+_FIXED_WIDTH = {Kind.BOOLEAN: "i1", Kind.TINYINT: "i1", Kind.SMALLINT: "i2", Kind.INT: "i4", Kind.BIGINT: "i8"}
+_FIXED_WIDTH |= {Kind.FLOAT: "f4", Kind.DOUBLE: "f8"}
 _LF, _CR = b"\n\r"
 
 
 class Raw(Codec, MessageCodec, Encoder):
     def __init__(self, fields: Sequence[Field], options: Mapping[str, str], config: Config) -> None:
-        if len(fields) != 1 or fields[0].type.kind not in t.TEXTS | t.BINARIES:
-            raise SqlError(
-                "The format 'raw' takes exactly one physical column, a STRING or BYTES.", "Compute the others from it."
-            )
+        if len(fields) != 1 or fields[0].type.kind not in t.TEXTS | t.BINARIES | _FIXED_WIDTH.keys():
+            cause = "The format 'raw' takes exactly one physical column: a STRING or BYTES, or in messages a number."
+            raise SqlError(cause, "Compute the others from it.")
+        self._type = fields[0].type
+        self._byte_order = ">" if _ENDIANNESS.read(options) == "big-endian" else "<"
         self.reads_text = fields[0].type.kind in t.TEXTS
         self.charset = _CHARSET.read(options) if self.reads_text and _CHARSET.name in options else ""
         self._line_end = _LINE_END.read(options)
+
+    def check_for_files(self) -> None:
+        if self._type.kind in _FIXED_WIDTH:
+            raise SqlError("In files, the format 'raw' takes a STRING or BYTES.", "Compute the number from it.")
 
     def decoder(self, wanted: Sequence[int], counters: Counter[str]) -> Decoder:
         return _Lines(self.reads_text, bool(wanted), self._line_end)
@@ -58,10 +69,15 @@ class Raw(Codec, MessageCodec, Encoder):
         return self
 
     def message_decoder(self, wanted: Sequence[int], counters: Counter[str]) -> MessageDecoder:
-        return _Messages(self.reads_text, bool(wanted), self.charset or _CHARSET.default)
+        return self._messages(bool(wanted))
 
     def message_encoder(self) -> Encoder:
-        return _Messages(self.reads_text, True, self.charset or _CHARSET.default)
+        return self._messages(True)
+
+    def _messages(self, wanted: bool) -> _Messages | _Numbers:
+        if self._type.kind in _FIXED_WIDTH:
+            return _Numbers(self._type, wanted, self._byte_order)
+        return _Messages(self.reads_text, wanted, self.charset or _CHARSET.default)
 
     def encode(self, batch: Batch) -> pl.Series:
         return batch.columns[0].cast(pl.Binary).fill_null(b"") + pl.Series([b"\n"])
@@ -102,6 +118,30 @@ class _Messages(MessageDecoder, Encoder):
         return pl.Series(texts, dtype=pl.String)
 
 
+class _Numbers(MessageDecoder, Encoder):
+    def __init__(self, sql_type: DataType, wanted: bool, byte_order: str) -> None:
+        self._type = sql_type
+        self._wanted = wanted
+        self._stored = np.dtype(byte_order + _FIXED_WIDTH[sql_type.kind])
+
+    def decode_messages(self, messages: pl.Series) -> tuple[Batch, Ints]:
+        width = self._stored.itemsize
+        offsets, data = arrays.text_bytes(messages.fill_null(bytes(width)))
+        if len(odd := np.flatnonzero(np.diff(offsets) != width)):
+            cause = f"The message has {len(messages[int(odd[0])])} bytes, but a raw {self._type.bare()} has {width}."
+            raise BadRecord(int(odd[0]), cause, "If the number is written as text, declare it as STRING.")
+        numbers = data[offsets[0] : offsets[-1]].view(self._stored).astype(self._stored.newbyteorder("="))
+        column = arrays.from_numbers(numbers, physical.dtype(self._type), arrays.validity(messages))
+        return Batch([column] * self._wanted, len(messages)), np.arange(len(messages))
+
+    def encode(self, batch: Batch) -> pl.Series:
+        column = batch.columns[0]
+        numbers = (arrays.floats if self._type.kind in t.FLOATS else arrays.integers)(column).astype(self._stored)
+        return arrays.from_buffers(
+            pa.binary(self._stored.itemsize), batch.size, arrays.validity(column), numbers.view(np.uint8)
+        )
+
+
 class _Lines(Decoder):
     """Its state is CR if that ends the lines."""
 
@@ -140,7 +180,7 @@ FORMAT = Format(
     [
         _CHARSET,
         _LINE_END,
-        Option("endianness", one_of("big-endian", "little-endian"), "big-endian", "Without effect on text and bytes."),
+        _ENDIANNESS,
     ],
     Raw,
 )

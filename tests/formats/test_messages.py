@@ -58,3 +58,22 @@ def test_a_bad_message_is_named_or_skipped_and_spares_the_next(name, good, bad):
 def test_a_raw_message_is_one_value():
     assert decode("raw", [b"a\nb", None, b""], "s STRING") == [(0, "a\nb"), (1, None), (2, "")]
     assert decode("raw", [b"\xff"], "b BYTES") == [(0, b"\xff")]
+
+
+@pytest.mark.parametrize(
+    ("column", "options", "message", "value"),
+    [
+        ("INT", {}, b"\0\0\1\2", 258),
+        ("SMALLINT", {"endianness": "little-endian"}, b"\xfe\xff", -2),
+        ("FLOAT", {}, b"\x3f\xc0\0\0", 1.5),
+        ("BOOLEAN", {}, b"\1", True),
+        ("STRING", {"charset": "UTF-16LE"}, b"\xe9\0", "é"),
+    ],
+)
+def test_a_raw_message_may_be_a_number_or_in_another_charset(column, options, message, value):
+    codec, (sql_type,) = codec_of(f"v {column}", options, "raw")
+    assert codec.message_encoder().encode(Batch([from_python([value, None], sql_type)], 2)).to_list() == [message, None]
+    assert decode("raw", [message, None], f"v {column}", options) == [(0, value), (1, None)]
+    with pytest.raises(BadRecord) as raised:
+        decode("raw", [message, message + b"x"], f"v {column}", options)
+    assert raised.value.line == 1

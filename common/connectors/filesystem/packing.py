@@ -44,7 +44,7 @@ COMPRESSIONS = {
     "bzip2": Compression(rb"BZh[1-9](1AY&SY|\x17rE8P\x90)", ".bz2", bz2.open, bz2.compress, 4 << 20),
     "xz": Compression(rb"\xfd7zXZ\x00", ".xz", lzma.open, lambda data: lzma.compress(data, preset=1), 10 << 20),
 }
-DAMAGE: tuple[type[Exception], ...] = (OSError, EOFError, isal_zlib.error, lzma.LZMAError)
+DAMAGE: Any = (OSError, EOFError, isal_zlib.error, lzma.LZMAError)
 """What the readers raise."""
 
 COMPRESSION = Option(

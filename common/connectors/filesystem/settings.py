@@ -128,6 +128,7 @@ class FileTable:
         self.codec = formats.format_named(format_name).codec(
             fields, formats.own_options(format_name, self.options), config
         )
+        self.codec.check_for_files()
         self.packing = packing.Packing.of(self.options, self.codec)
         self.part_suffix = self.packing.suffix_after(PART_SUFFIX.read(self.options))
 
