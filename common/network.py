@@ -64,7 +64,7 @@ class Network:
     def listen(self, kind: int, address: str, label: str = "") -> Socket:
         """A TCP address may have a range of ports, or port 0. `bound_address` tells which was taken.
 
-        With a `label`, it admits over TCP only those who call ADDRESS#LABEL, and so not those who mean another listener.
+        With a `label`, it admits over TCP only those who call ADDRESS#LABEL, not those who mean another listener.
         """
         self._guard()
         socket = self._socket(kind, address)

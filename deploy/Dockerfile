@@ -3,7 +3,7 @@
 ARG PYTHON=3.11
 
 FROM python:${PYTHON}-slim AS build
-ARG EXTRAS=avro,kafka,postgres,s3
+ARG EXTRAS=kafka,postgres,s3
 WORKDIR /source
 COPY pyproject.toml README.md ./
 COPY common common
@@ -20,6 +20,8 @@ RUN useradd --uid 10001 --user-group --create-home tailrace \
     && install -d -o tailrace -g tailrace -m 0700 /etc/tailrace /var/lib/tailrace /data
 ENV PATH=/opt/tailrace/bin:$PATH TAILRACE_SECRET_FILE=/etc/tailrace/secret
 USER 10001:10001
+# The usual kernels. They are compiled again where the processor is of another kind.
+RUN python -m tailrace.taskmanager.warm_up
 WORKDIR /data
 EXPOSE 6123
 ENTRYPOINT ["tailrace"]

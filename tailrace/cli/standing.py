@@ -4,71 +4,53 @@ from __future__ import annotations
 
 import fcntl
 import json
-import socket
-import subprocess
-import time
-from collections.abc import Callable, Iterator, Mapping, Sequence
+import os
+from collections.abc import Iterator
 from contextlib import contextmanager, suppress
 from pathlib import Path
+from typing import TYPE_CHECKING
 
 import click
 import msgspec
-import psutil
 
-from tailrace.client.cluster import Cluster
-from tailrace.client.connect import ADDRESS, LOCAL, cluster_for, named_address
-from tailrace.client.local_cluster import LocalCluster, Part, home
-from tailrace.common import processes
-from tailrace.common.addresses import TcpAddress, resolve, shown
+from tailrace.cli import on_this_machine
+from tailrace.client.connect import ADDRESS, SECRET_FILE, cluster_for, named_address
+from tailrace.client.local_cluster import LocalCluster, home
+from tailrace.common import extras
+from tailrace.common.addresses import shown
 from tailrace.common.config import Config
 from tailrace.common.errors import TailraceError
-from tailrace.common.folders import state_folder
-from tailrace.common.network import Unreachable
-from tailrace.common.secret import ensure_secret
 from tailrace.common.terminal import on_one_line
 from tailrace.common.wording import counted
 
-_PATIENCE_S = 90.0
-_LOOK_EVERY_S = 0.05
-_SHARE_OF_MACHINE = 0.9
+if TYPE_CHECKING:
+    from tailrace.cli.on_ray.cluster import RayCluster
 
 
-def start(task_managers: int, slots: int, bind: str | None) -> None:
+def start(task_managers: int, slots: int | None, bind: str | None, ray: str | None, shared_dir: Path | None) -> None:
     with _alone():
         if running := LocalCluster.find():
             raise TailraceError(
                 f"A cluster is running already, at {running.address}.\n  Stop it first with `tailrace cluster stop`."
             )
-        listening, reached = _addresses(bind)
-        secret_file = str(home() / "secret")
-        cluster = Cluster(str(reached), ensure_secret(Path(secret_file)))
-        common = ["--secret-file", secret_file]
-        state = ["--state-dir", str(home()), "--checkpoint-dir", str(state_folder() / "checkpoints")]
-        worker = ["taskmanager", "--jobmanager", shown(str(reached)), "--slots", str(slots), *common]
-        worker += ["--memory", str(int(processes.machine_bytes() * _SHARE_OF_MACHINE / task_managers))]
-        # Only task managers of this machine can join on loopback.
-        worker += ["--ipc"] if bind is None else ["--bind", listening.host, "--advertise", _advertised(listening.host)]
-        commands = {"jobmanager": ["jobmanager", "--bind", shown(str(listening)), *state, *common]}
-        commands |= {f"taskmanager-{number}": worker for number in range(1, task_managers + 1)}
-        parts = {home() / f"{name}.log": words for name, words in commands.items()}
-        children = {log: _spawn(words, log) for log, words in parts.items()}
-        first, *others = (Part.of(child.pid) for child in children.values())
-        local = LocalCluster(shown(str(reached)), secret_file, first, tuple(others))
-        local.note()
-        try:
-            _await_start(cluster, task_managers, children)
-        except BaseException:
-            _stop(local)
-            raise
+        if ray:
+            on_ray = _on_ray(ray)
+            slots = slots or on_ray.cpus_of_smallest_node()
+            local = on_ray.start(task_managers, slots, bind, (shared_dir or home()).absolute())
+            local.note()
+        else:
+            slots = slots or os.cpu_count() or 1
+            local = on_this_machine.start(task_managers, slots, bind)
+    logs = "among Ray's" if ray else "beside that"
     click.echo(
         f"The cluster is running at {local.address}, with {task_managers * slots} slots.\n"
-        f"  Its secret file is {secret_file}, and its logs are beside that.\n"
+        f"  Its secret file is {local.secret_file}, and its logs are {logs}.\n"
         "  To give it a job: tailrace run FILE --jobmanager local [--detach]"
     )
 
 
-def show_status(config: Config, as_json: bool) -> None:
-    cluster = cluster_for(config if named_address(config) else {ADDRESS.name: LOCAL})
+def show_status(config: Config, as_json: bool, ray: str | None) -> None:
+    cluster = cluster_for(config if named_address(config) and not ray else _config_for(_locate(ray)))
     task_managers, jobs = cluster.task_managers(), sum(not job.ended_ms for job in cluster.jobs())
     slots, free = sum(each.slots for each in task_managers), sum(each.free_slots for each in task_managers)
     if as_json:
@@ -87,17 +69,50 @@ def show_status(config: Config, as_json: bool) -> None:
         )
 
 
-def stop() -> None:
+def stop(ray: str | None) -> None:
     with _alone():
-        if (local := LocalCluster.find()) is None:
-            click.echo("No standing cluster is running on this machine.", err=True)
+        local = LocalCluster.find()
+        if ray := ray or (local.ray if local else ""):
+            if local and local.ray == ray:  # First, or a Ray cluster that is gone could never be forgotten.
+                local.forget()
+            on_ray = _on_ray(ray)
+            local = on_ray.find()
+        if local is None:
+            click.echo(f"No standing cluster is running on {'Ray' if ray else 'this machine'}.", err=True)
             return
         unfinished = 0
         with suppress(TailraceError):
-            unfinished = sum(not job.ended_ms for job in cluster_for({ADDRESS.name: LOCAL}).jobs())
-        _stop(local)
+            unfinished = sum(not job.ended_ms for job in cluster_for(_config_for(local)).jobs())
+        if ray:
+            on_ray.stop(local)
+        else:
+            on_this_machine.stop(local)
+            local.forget()
     later = f" The next `tailrace cluster start` takes up its {counted(unfinished, 'unfinished job')}."
     click.echo("The cluster has stopped." + later * bool(unfinished))
+
+
+def _locate(ray: str | None) -> LocalCluster:
+    """Ray may have moved the job manager, so it is asked, and the note is brought up to date."""
+    noted = LocalCluster.find()
+    if not (ray := ray or (noted.ray if noted else "")):
+        return LocalCluster.require()
+    if not (found := _on_ray(ray).find()):
+        raise TailraceError(f"No standing cluster is running on Ray at {ray}.")
+    if noted and noted.ray == ray:
+        found.note()
+    return found
+
+
+def _on_ray(address: str) -> RayCluster:
+    extras.require("ray", "--ray")
+    from tailrace.cli.on_ray.cluster import RayCluster
+
+    return RayCluster(address)
+
+
+def _config_for(local: LocalCluster) -> Config:
+    return {ADDRESS.name: local.address, SECRET_FILE.name: local.secret_file}
 
 
 @contextmanager
@@ -106,60 +121,3 @@ def _alone() -> Iterator[None]:
     with (home() / "lock").open("w") as lock:
         fcntl.flock(lock, fcntl.LOCK_EX)
         yield
-
-
-def _addresses(bind: str | None) -> tuple[TcpAddress, TcpAddress]:
-    """Where the job manager listens, and where this machine reaches it."""
-    host, ports = TcpAddress.parse(bind or "127.0.0.1:0")
-    try:
-        family = socket.AF_INET6 if ":" in host else socket.AF_INET
-        with socket.create_server((resolve(host), ports[0]), family=family) as probe:
-            port = probe.getsockname()[1]
-    except OSError as error:
-        raise TailraceError(f"Cannot listen on {bind}: {error.strerror}.") from None
-    ports = range(port, port + 1)
-    return TcpAddress(host, ports), TcpAddress({"0.0.0.0": "127.0.0.1", "::": "::1"}.get(host, host), ports)
-
-
-def _advertised(host: str) -> str:
-    return socket.gethostname() if host in ("0.0.0.0", "::") else host
-
-
-def _spawn(words: Sequence[str], log: Path) -> subprocess.Popen[bytes]:
-    with log.open("wb") as file:
-        return processes.spawn("tailrace", *words, environment={}, output=file.fileno())
-
-
-def _await_start(cluster: Cluster, task_managers: int, children: Mapping[Path, subprocess.Popen[bytes]]) -> None:
-    def is_up() -> bool:
-        for log in (log for log, child in children.items() if child.poll() is not None):
-            raise TailraceError(f"The cluster did not start. {log} says:\n{log.read_text(errors='replace').strip()}")
-        try:
-            return len(cluster.task_managers()) >= task_managers
-        except Unreachable:
-            return False
-
-    if not _eventually(is_up):
-        raise TailraceError(f"The cluster did not start within {_PATIENCE_S:g} s. See the logs in {home()}.")
-
-
-def _stop(local: LocalCluster) -> None:
-    """The task managers go first, since they need the job manager for their last checkpoints."""
-    for parts in (local.task_managers, [local.job_manager] if local.job_manager else []):
-        _signal(parts, psutil.Process.terminate)
-        if not _eventually(lambda parts=parts: not any(map(Part.process, parts))):  # type: ignore[misc]
-            _signal(parts, psutil.Process.kill)
-    local.forget()
-
-
-def _signal(parts: Sequence[Part], how: Callable[[psutil.Process], None]) -> None:
-    for process in filter(None, map(Part.process, parts)):
-        with suppress(psutil.NoSuchProcess):
-            how(process)
-
-
-def _eventually(condition: Callable[[], bool]) -> bool:
-    deadline = time.monotonic() + _PATIENCE_S
-    while not (holds := condition()) and time.monotonic() < deadline:
-        time.sleep(_LOOK_EVERY_S)
-    return holds

@@ -39,6 +39,8 @@ class LocalCluster(msgspec.Struct, frozen=True):
     secret_file: str
     job_manager: Part | None = None
     task_managers: tuple[Part, ...] = ()
+    ray: str = ""
+    """The Ray cluster that runs its parts, if one does."""
 
     @staticmethod
     def find() -> LocalCluster | None:
@@ -47,7 +49,8 @@ class LocalCluster(msgspec.Struct, frozen=True):
             noted = msgspec.json.decode((home() / "cluster.json").read_bytes(), type=LocalCluster)
         except (FileNotFoundError, msgspec.DecodeError):
             return None
-        return noted if any(part and part.process() for part in (noted.job_manager, *noted.task_managers)) else None
+        parts = (noted.job_manager, *noted.task_managers)
+        return noted if noted.ray or any(part and part.process() for part in parts) else None
 
     @staticmethod
     def require() -> LocalCluster:

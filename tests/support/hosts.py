@@ -6,6 +6,7 @@ import shutil
 import subprocess
 from typing import NamedTuple
 
+import psutil
 import pytest
 
 
@@ -17,18 +18,26 @@ class Host(NamedTuple):
         """`ip` becomes the program, so the process that is started is the program's own."""
         return ["ip", "netns", "exec", self.namespace, *map(str, words)]
 
-    def drop(self, match="iifname != lo"):
-        """Lose the incoming packets that match, without a word to their sender."""
-        rules = f"table inet cut {{ chain input {{ type filter hook input priority 0; {match} drop; }}; }}"
-        subprocess.run(self.command("nft", rules), check=True)
-
     def cut_off(self):
-        self.drop()
-        rules = "table inet cut { chain output { type filter hook output priority 0; oifname != lo drop; }; }"
-        subprocess.run(self.command("nft", rules), check=True)
+        return self.dropping("iifname != lo", outgoing="oifname != lo")
 
-    def let_back(self):
-        subprocess.run(self.command("nft", "delete table inet cut"), check=True)
+    @contextlib.contextmanager
+    def dropping(self, incoming, outgoing=None):
+        """Lose the packets that match, without a word to their sender."""
+        chains = "".join(
+            f"chain {hook} {{ type filter hook {hook} priority 0; {match} drop; }}; "
+            for hook, match in {"input": incoming, "output": outgoing}.items()
+            if match
+        )
+        subprocess.run(self.command("nft", f"table inet cut {{ {chains}}}"), check=True)
+        try:
+            yield
+        finally:
+            subprocess.run(self.command("nft", "delete table inet cut"), check=True)
+
+    def processes(self):
+        pids = set(map(int, subprocess.check_output(["ip", "netns", "pids", self.namespace]).split()))
+        return [each for each in psutil.process_iter(["cmdline"]) if each.pid in pids]
 
     def bytes_sent(self):
         return int(subprocess.check_output(self.command("cat", "/sys/class/net/wire/statistics/tx_bytes")))
@@ -49,13 +58,14 @@ def namespace(name):
         _ip(f"netns add {name}")
     except subprocess.CalledProcessError as error:
         pytest.skip(f"This root may not make network namespaces: {error.stderr.strip()}")
+    host = Host(name, "127.0.0.1")
     try:
         _ip(f"-n {name} link set lo up")
-        yield Host(name, "127.0.0.1")
+        yield host
     finally:
-        for pid in subprocess.check_output(["ip", "netns", "pids", name]).split():
-            with contextlib.suppress(ProcessLookupError):
-                os.kill(int(pid), 9)
+        for process in host.processes():
+            with contextlib.suppress(psutil.NoSuchProcess):
+                process.kill()
         _ip(f"netns delete {name}")
 
 

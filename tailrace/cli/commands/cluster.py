@@ -24,6 +24,9 @@ def _option(name: str, envvar: str = "", **details: Any) -> Command:
     return click.option(name, envvar=envvar, show_envvar=True, show_default=True, **details)
 
 
+_ray_option = _option("--ray", metavar="ADDRESS", help="A Ray cluster that runs the parts: HOST:PORT, or auto.")
+
+
 def _size(_context: click.Context, _option: click.Parameter, text: str | None) -> int:
     try:
         return options.size_bytes(text) if text else 0
@@ -99,36 +102,40 @@ def taskmanager(
 
 @click.group()
 def cluster() -> None:
-    """A standing cluster on this machine. Give it jobs with `run --detach` or `run --jobmanager local`."""
+    """A standing cluster, here or on Ray. Give it jobs with `run --detach` or `run --jobmanager local`."""
 
 
 @cluster.command()
 @_option("--task-managers", type=click.IntRange(1, 1000), default=1, help="How many.")
 @_option("--slots", type=_SLOTS, help="Of each task manager.  [default: one for each core]")
-@_option("--bind", metavar="HOST:PORT", help="For the job manager.  [default: a free port on 127.0.0.1]")
-def start(task_managers: int, slots: int | None, bind: str | None) -> None:
+@_option("--bind", metavar="HOST:PORT", help="For the job manager.  [default: a free port on 127.0.0.1; on Ray, 6123]")
+@_ray_option
+@_option("--shared-dir", type=_PATH, help="With --ray: a folder on every node, for the state and the secret.")
+def start(task_managers: int, slots: int | None, bind: str | None, ray: str | None, shared_dir: Path | None) -> None:
     """Start it in the background. It takes up the jobs that it had when it was stopped."""
     from tailrace.cli import standing
 
-    standing.start(task_managers, slots or os.cpu_count() or 1, bind)
+    standing.start(task_managers, slots, bind, ray, shared_dir)
 
 
 @cluster.command()
 @json_option
 @cluster_options
-def status(as_json: bool, settings: dict[str, str]) -> None:
+@_ray_option
+def status(as_json: bool, ray: str | None, settings: dict[str, str]) -> None:
     """Show its task managers and slots, or those of another cluster. The exit status is 1 if it does not answer."""
     from tailrace.cli import standing
 
-    standing.show_status(settings, as_json)
+    standing.show_status(settings, as_json, ray)
 
 
 @cluster.command()
-def stop() -> None:
+@_ray_option
+def stop(ray: str | None) -> None:
     """Stop it, after a checkpoint of each job."""
     from tailrace.cli import standing
 
-    standing.stop()
+    standing.stop(ray)
 
 
 COMMANDS = [jobmanager, taskmanager, cluster]

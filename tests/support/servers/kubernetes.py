@@ -20,11 +20,16 @@ def api_server(folder):
     etcd = f"""--data-dir=etcd --listen-client-urls={store} --advertise-client-urls={store}
         --listen-peer-urls=http://127.0.0.1:{peers} --unsafe-no-fsync"""
     server = f"""--etcd-servers={store} --bind-address=127.0.0.1 --advertise-address=127.0.0.1 --secure-port={port}
-        --endpoint-reconciler-type=none --cert-dir=certs --token-auth-file=tokens --service-cluster-ip-range=10.96.0.0/24
+        --endpoint-reconciler-type=none --cert-dir=certs --token-auth-file=tokens
+        --service-cluster-ip-range=10.96.0.0/24
         --service-account-key-file=key --service-account-signing-key-file=key --service-account-issuer=test"""
 
     def kubectl(*args, stdin=None, check=True):
-        access = [f"--server=https://127.0.0.1:{port}", f"--token={token}", "--certificate-authority=certs/apiserver.crt"]
+        access = [
+            f"--server=https://127.0.0.1:{port}",
+            f"--token={token}",
+            "--certificate-authority=certs/apiserver.crt",
+        ]
         environment = {**os.environ, "HOME": str(folder), "KUBECONFIG": str(folder / "none")}
         done = subprocess.run(
             [BIN / "kubectl", *access, *args], cwd=folder, env=environment, input=stdin, capture_output=True, text=True
