@@ -14,9 +14,9 @@ from tailrace.common.plan.tables import Write
 def summarise(
     graph: JobGraph, restore: messages.Restore | None, by_worker: Sequence[Sequence[Metrics]]
 ) -> messages.Summary:
-    """From the workers' figures, which include what they were restored with; or else from the checkpoint's."""
+    """From the workers' figures, which include what they were restored with; or if any lack, from the checkpoint's."""
     by_vertex: Sequence[Sequence[Metrics]] = list(zip(*filter(None, by_worker), strict=True))
-    if not by_vertex and restore:
+    if restore and sum(map(bool, by_worker)) < graph.parallelism:
         by_vertex = [[task.metrics for task in vertex.subtasks] if vertex else [] for vertex in restore.vertices]
     consumed = {edge.source for vertex in graph.vertices for edge in vertex.inputs}
     rows_in, rows_by_sink, counters = 0, [], Counter[str]()
