@@ -53,6 +53,16 @@ def resolve(host: str) -> str:
     return str(found[0][4][0])
 
 
+def plain_connection(address: str, timeout_s: float) -> socket.socket:
+    if is_tcp(address):
+        host, ports = TcpAddress.parse(address)
+        return socket.create_connection((resolve(host), ports[0]), timeout_s)
+    with socket.socket(socket.AF_UNIX) as connection:
+        connection.settimeout(timeout_s)
+        connection.connect(address.removeprefix("ipc://"))
+        return connection.dup()
+
+
 def own_host_towards(address: str) -> str:
     """This machine's number on the network that leads to `address`. Nothing is sent."""
     host, ports = TcpAddress.parse(address)

@@ -11,16 +11,16 @@ import errno
 import hmac
 import math
 import resource
-import socket as sockets
 import threading
 import time
+from socket import SOMAXCONN
 from typing import TypeAlias
 
 import zmq
 from zmq.utils import z85
 from zmq.utils.monitor import recv_monitor_message
 
-from tailrace.common.addresses import TcpAddress, endpoint, is_tcp, resolve, shown
+from tailrace.common.addresses import TcpAddress, endpoint, is_tcp, plain_connection, resolve, shown
 from tailrace.common.errors import TailraceError
 from tailrace.common.version import RELEASE
 
@@ -68,7 +68,7 @@ class Network:
         """
         self._guard()
         socket = self._socket(kind, address)
-        socket.backlog = sockets.SOMAXCONN
+        socket.backlog = SOMAXCONN
         try:
             if is_tcp(address):
                 socket.curve_server = True
@@ -240,15 +240,7 @@ def _bind_free_port(socket: Socket, address: TcpAddress) -> None:
 def _expect_greeting(address: str, timeout_s: float) -> None:
     """ZeroMQ does not say why it cannot connect, and a plain socket does."""
     try:
-        if is_tcp(address):
-            host, ports = TcpAddress.parse(address)
-            connection = sockets.create_connection((resolve(host), ports[0]), timeout_s)
-        else:
-            connection = sockets.socket(sockets.AF_UNIX)
-        with connection:
-            if not is_tcp(address):
-                connection.settimeout(timeout_s)
-                connection.connect(address.removeprefix("ipc://"))
+        with plain_connection(address, timeout_s) as connection:
             if connection.recv(1) != _ZMTP_SIGNATURE:
                 raise Unreachable(f"What listens at {shown(address)} is not a job manager.")
     except OSError as error:

@@ -144,7 +144,6 @@ def test_an_oversized_frame_is_refused_at_its_first_bytes(monkeypatch):
 def test_a_handshake_that_stalls_is_ended(monkeypatch):
     monkeypatch.setattr(network, "_HANDSHAKE_MS", 50)
     with OURS.listen(zmq.PULL, LOOPBACK) as listener, nuisances.plain_connection(bound_address(listener)) as stranger:
-        stranger.settimeout(20)  # Less than ZeroMQ would wait by itself.
         stranger.sendall(b"\xff")
         nuisances.hear_out(stranger)
 

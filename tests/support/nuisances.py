@@ -6,7 +6,7 @@ import select
 import socket
 import threading
 
-from tailrace.common.addresses import TcpAddress, is_tcp
+from tailrace.common import addresses
 
 
 def greeting(mechanism):
@@ -40,20 +40,14 @@ def garbage(mechanism):
 
 
 def plain_connection(address):
-    if is_tcp(address):
-        host, ports = TcpAddress.parse(address)
-        return socket.create_connection((host, ports[0]), 30)
-    connection = socket.socket(socket.AF_UNIX)
-    connection.connect(address.removeprefix("ipc://"))
-    connection.settimeout(30)
-    return connection
+    return addresses.plain_connection(address, timeout_s=20)  # Less than ZeroMQ would wait for a handshake by itself.
 
 
 @contextlib.contextmanager
 def pestered(address):
     """Send each kind of garbage on a connection of its own, and keep them all open."""
     with contextlib.ExitStack() as connections:
-        for junk in garbage(b"CURVE" if is_tcp(address) else b"PLAIN"):
+        for junk in garbage(b"CURVE" if addresses.is_tcp(address) else b"PLAIN"):
             with contextlib.suppress(ConnectionError):
                 connections.enter_context(plain_connection(address)).sendall(junk)
         yield

@@ -17,10 +17,12 @@ from tailrace.common.network import Network, send
 from tailrace.common.secret import ensure_secret, read_secret
 from tailrace.taskmanager.exchange.wire import Header
 from tests.support import nuisances, shuffled_job
-from tests.support.commands import TAILRACE, finish, start
+from tests.support.commands import TAILRACE, eventually, finish, start
 from tests.support.standing import StandingCluster, family
 
 ROWS = 20_000
+LABELS = [f"worker-{number}" for number in range(4)]
+STRANGERS = Network("another secret")
 ENDLESS = """
     CREATE TABLE private (n INT) WITH ('connector' = 'datagen', 'rows-per-second' = '10');
     CREATE TABLE nowhere (n INT) WITH ('connector' = 'blackhole');
@@ -67,11 +69,13 @@ def test_no_command_gets_anywhere_without_the_secret(cluster):
 
 
 def callers_without_the_secret(kind, address):
-    yield Network("another secret").connect(kind, address)
+    for label in ("", *LABELS):
+        line = STRANGERS.dial(f"{address}#{label}", kind)
+        yield line.socket, line
     plain = zmq.Context.instance().socket(kind)
     plain.linger = 0
     plain.connect(address)
-    yield plain
+    yield plain, plain
 
 
 def forgeries(job):
@@ -102,19 +106,20 @@ def test_a_job_is_exact_and_never_restarts_whatever_comes_to_its_ports(cluster, 
             for _ in range(100):
                 held.enter_context(nuisances.plain_connection(address))
             for kind, head, body in forgeries(job):
-                for socket in callers_without_the_secret(kind, address):
-                    strangers.append(held.enter_context(socket))
+                for socket, owner in callers_without_the_secret(kind, address):
+                    strangers.append(socket)
+                    held.callback(owner.close)
                     with contextlib.suppress(zmq.Again):
                         send(socket, body, head)
         lines = [member.dial(f"tcp://{cluster.address}", zmq.DEALER)]
-        lines += [member.dial(f"{address}#worker-{number}") for address in addresses for number in range(3)]
+        lines += [member.dial(f"{address}#{label}") for address in addresses for label in LABELS]
         for line, body in itertools.product(lines, nonsense(job)):
             with contextlib.suppress(zmq.Again):
                 send(line.socket, body)
         shuffled_job.await_output(tmp_path, ROWS)
         cluster.command("stop", job)
         assert [each.restarts for each in cluster.client.jobs() if each.job == job] == [0]
-        assert sum(not line.is_broken() for line in lines) == 3, "the nonsense did not reach each port"
+        eventually(lambda: sum(not line.is_broken() for line in lines) == 3)  # The nonsense got in at each port.
         assert not any(socket.poll(0) for socket in strangers)
         for line in lines:
             line.close()

@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 import logging
-import socket
 from contextlib import suppress
 from pathlib import Path
 from typing import Any
@@ -16,7 +15,7 @@ from tailrace.cli.on_ray import actors
 from tailrace.cli.waiting import PATIENCE_S, eventually, joined
 from tailrace.client.cluster import Cluster
 from tailrace.client.local_cluster import LocalCluster
-from tailrace.common.addresses import TcpAddress
+from tailrace.common.addresses import TcpAddress, plain_connection
 from tailrace.common.errors import TailraceError
 from tailrace.common.network import Unreachable
 from tailrace.common.secret import ensure_secret, read_secret
@@ -33,8 +32,7 @@ class RayCluster:
         self._address = address
         try:
             if address != "auto":  # Ray itself would go on trying for minutes.
-                host, ports = TcpAddress.parse(address)
-                socket.create_connection((host, ports[0]), _CONNECT_TIMEOUT_S).close()
+                plain_connection(address, _CONNECT_TIMEOUT_S).close()
             ray.init(address, namespace="tailrace", logging_level=logging.ERROR, log_to_driver=False)
         except OSError as error:
             raise Unreachable(f"No Ray cluster answers at {address}: {error.strerror or error}.") from None
