@@ -3,13 +3,18 @@
 from __future__ import annotations
 
 import mmap
+import signal
+import threading
 import time
+from collections.abc import Iterator
+from contextlib import contextmanager
 from pathlib import Path
 
 import msgspec
 
 # Unlike `time.monotonic`, these go on while the machine sleeps.
 _CLOCK = getattr(time, "CLOCK_BOOTTIME", time.CLOCK_MONOTONIC)
+_PUT_OFF_EVERY_S = 0.1
 
 
 class Setup(msgspec.Struct, frozen=True):
@@ -42,6 +47,30 @@ class Lease:
 
     def is_valid(self) -> bool:
         return clock_ms() < self._until_ms[0]
+
+    @contextmanager
+    def enforced(self) -> Iterator[None]:
+        """The kernel ends this process when the lease runs out: one that was frozen meanwhile takes no further step.
+
+        A thread puts that off as the lease is renewed, so nothing in here may hold the GIL for seconds.
+        """
+        done = threading.Event()
+
+        def set_alarm() -> None:
+            signal.setitimer(signal.ITIMER_REAL, max(self._until_ms[0] - clock_ms(), 0.001) / 1000)
+
+        def put_off() -> None:
+            while not done.wait(_PUT_OFF_EVERY_S):
+                set_alarm()
+
+        set_alarm()
+        (thread := threading.Thread(target=put_off, daemon=True, name="lease")).start()
+        try:
+            yield
+        finally:
+            done.set()
+            thread.join()
+            signal.setitimer(signal.ITIMER_REAL, 0)
 
 
 def clock_ms() -> int:

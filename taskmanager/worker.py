@@ -13,7 +13,7 @@ import tempfile
 import time
 import traceback
 from collections.abc import Callable, Iterator
-from contextlib import ExitStack, contextmanager, suppress
+from contextlib import AbstractContextManager, ExitStack, contextmanager, nullcontext, suppress
 from pathlib import Path
 from typing import NoReturn
 
@@ -110,8 +110,11 @@ class Worker:
 
         self._helper.submit(outcome, self._identity)
 
+    def fenced(self) -> AbstractContextManager[None]:
+        return self._lease.enforced() if self._lease else nullcontext()
+
     def _insist_on_lease(self) -> None:
-        """A worker that was given up must not act on old orders: its sweep would remove its successor's files."""
+        """A worker that was given up must not go on, nor act on old orders."""
         if self._lease and not self._lease.is_valid():
             _abandon("The task manager's lease has run out.")
 

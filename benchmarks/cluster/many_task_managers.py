@@ -54,8 +54,8 @@ class Simulation:
                 self._obey(socket, m.decode(network.receive(socket)))
             now = time.monotonic()
             while self._timers[0][0] <= now:
-                _, number, period_s, action = self._timers[0]
-                heapq.heapreplace(self._timers, (now + period_s, number, period_s, action))
+                due, number, period_s, action = self._timers[0]
+                heapq.heapreplace(self._timers, (due + period_s, number, period_s, action))
                 action()
             if parent.poll() and parent.recv():
                 parent.send(self._heartbeats_s)

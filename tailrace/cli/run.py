@@ -8,6 +8,7 @@ import runpy
 import signal
 import sys
 from collections.abc import Callable, Mapping, Sequence
+from contextlib import suppress
 from pathlib import Path
 
 import click
@@ -21,6 +22,8 @@ from tailrace.client.launcher import LAUNCHER
 from tailrace.common import messages
 from tailrace.common.config import JOB_NAME, PARALLELISM
 from tailrace.common.errors import SqlError
+from tailrace.common.network import Unreachable
+from tailrace.common.terminal import visible
 from tailrace.jobmanager.statements.settings import assign
 
 _INTERRUPTED, _PIPE_CLOSED = 130, 141
@@ -115,6 +118,9 @@ class Reports:
         self.unreported.remove(job)
         if job.detached:
             click.echo(job.id)
+            with suppress(Unreachable):
+                for detail in (each.detail for each in job.cluster.jobs() if each.job == job.id and each.detail):
+                    click.echo(visible(detail), err=True)
             return
         self._resumable += filter(None, [job.ended.resume_from if job.ended else ""])
         click.echo(job_report(job), err=True)

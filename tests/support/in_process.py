@@ -3,6 +3,7 @@
 Nothing depends on timing, so a test can act at an exact point of a job.
 """
 
+import contextlib
 import dataclasses
 import os
 import time
@@ -81,6 +82,9 @@ class Worker:
 
     def wake(self):
         pass
+
+    def fenced(self):
+        return contextlib.nullcontext()
 
     def report_later(self, work):
         self.report(work())
