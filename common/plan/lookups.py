@@ -26,6 +26,13 @@ class LookupKey(msgspec.Struct, frozen=True):
     """Over the input."""
 
 
+class Retry(msgspec.Struct, frozen=True):
+    """For keys that find no rows, since these may be on their way."""
+
+    times: int
+    delay_ms: int
+
+
 class LookupJoin(Op, frozen=True):
     keeps_stamps: ClassVar[bool] = True
     table: TableSpec
@@ -42,6 +49,7 @@ class LookupJoin(Op, frozen=True):
     """Set for an updating input, once the plan is pruned: it is dealt out by these columns, and each row's partners are
     kept, so that a retraction takes back what was emitted although the table has changed since."""
     ttl_ms: int = 0
+    retry: Retry | None = None
 
     def right_names(self) -> list[str]:
         read = [self.table.columns[column].name for column in self.reads]
@@ -125,7 +133,8 @@ def _unwidened(value: Expr) -> Expr:
         return value
     narrow, wide = value.args[0].type.bare(), value.type.bare()
     alike = narrow.kind is wide.kind or any({narrow.kind, wide.kind} <= kinds for kinds in (t.NUMBERS, t.TEXTS))
-    return value.args[0] if alike and common_type([narrow, wide]) == wide else value
+    storable = wide.kind not in t.TIMESTAMPS or wide.precision <= 6
+    return value.args[0] if alike and storable and common_type([narrow, wide]) == wide else value
 
 
 def _smallest(keys: frozenset[frozenset[int]]) -> tuple[int, ...]:

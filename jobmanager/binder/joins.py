@@ -55,7 +55,7 @@ def _join(binder: Binder, syntax: Syntax) -> Scope:
     condition = _on(both, on) if on else conjunction(equalities)
 
     if source.kind == "as_of":
-        node = temporal_join(left, right.node, kind, condition, source, at)
+        node = temporal_join(left, right, kind, condition, source, at)
     else:
         node = (lateral_join if source.kind in _LATERAL else join)(left.node, right.node, kind, condition, at, ttl_ms)
     return _merged(Scope(binder, node, [name for name in names if name.table != _HIDDEN]), shared, kind)

@@ -25,13 +25,13 @@ def _outside_a_join(binder: Binder, syntax: Syntax) -> Scope:
     raise syntax.error("FOR SYSTEM_TIME AS OF is supported only on the right side of a join.", _USAGE)
 
 
-def temporal_join(left: Scope, right: Node, kind: JoinKind, condition: Expr, as_of: Syntax, at: str) -> Node:
+def temporal_join(left: Scope, versions: Scope, kind: JoinKind, condition: Expr, as_of: Syntax, at: str) -> Node:
     table, moment = as_of.children
-    name = table.children[0].texts[-1]
+    right, name = versions.node, table.children[0].texts[-1]
     if kind not in ("inner", "left"):
         raise as_of.error(f"A temporal join cannot be a {kind.upper()} JOIN.", "Use JOIN or LEFT JOIN.")
     if field_of(left.bind(moment), "", left.node.fields).time is Time.PROCTIME:
-        return lookup_join(left, right, kind == "left", condition, table, at)
+        return lookup_join(left, versions, kind == "left", condition, table, at)
     time = time_attribute(left, moment, "FOR SYSTEM_TIME AS OF").index
     key = _primary_key(right, name, table)
     since = next((index for index, field in enumerate(right.fields) if field.time is Time.ROWTIME), None)

@@ -28,7 +28,7 @@ from tailrace.common.plan.tables import Scan, TableSpec, Write
 from tailrace.common.user_code import Code
 
 _LONGEST_DESCRIPTION = 200
-_INCIDENTAL = {"overload", "nullable", "pickled", "own_modules"}
+_INCIDENTAL = {"overload", "nullable", "pickled", "own_modules", "retry"}
 
 
 class Lineage(NamedTuple):

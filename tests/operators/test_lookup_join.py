@@ -110,6 +110,23 @@ def test_an_update_sees_the_table_as_it_is_now_and_an_unknown_row_is_looked_up(d
     assert simulation.run() == [("+I", "Ada"), ("-U", "Ada"), ("+U", "Eve"), ("-D", "Bo")]
 
 
+def test_a_hint_has_missing_keys_asked_for_again(database, monkeypatch):
+    asked, find = [], Sqlite.find
+
+    def find_late(*args):
+        asked.append(args[3].columns[0].to_list())
+        if len(asked) == 2:
+            database.run("INSERT INTO customers VALUES (8, 'Di', 1)")
+        return find(*args)
+
+    monkeypatch.setattr(Sqlite, "find", find_late)
+    retry = "'retry-predicate'='lookup_miss', 'retry-strategy'='fixed_delay', 'fixed-delay'='1ms', 'max-attempts'='2'"
+    query = NAMES.replace("SELECT", f"SELECT /*+ LOOKUP('table'='c', 'async'='true', {retry}) */")
+    simulation = backed_up(query, o=Feed("customer INT, pt AS PROCTIME()", [(8,), (9,), (1,)]), c=customers(database))
+    assert [name for _, name in simulation.run()] == ["Di", None, "Ada"]
+    assert asked == [[8, 9, 1], [8, 9], [9]]
+
+
 def test_late_rows_are_still_late_after_a_lookup(database):
     columns = "customer INT, ms BIGINT, pt AS PROCTIME(), ts AS TO_TIMESTAMP_LTZ(ms, 3), WATERMARK FOR ts AS ts"
     query = f"SELECT COUNT(c.name) FROM o {JOIN} ON o.customer = c.id GROUP BY TUMBLE(o.ts, INTERVAL '1' SECOND)"

@@ -6,6 +6,7 @@ import json
 import re
 import signal
 import sys
+import time
 from collections import defaultdict
 from contextlib import ExitStack
 from decimal import Decimal
@@ -79,9 +80,7 @@ def test_the_results_are_exact(s3, tmp_path, monkeypatch):  # noqa: F811
         for server in (postgres, kafka, s3):
             goes_on()
             server.stop()
-            # It stays away until the next window is due, so that the job has needed it meanwhile.
-            due = window_of({"ordered_at": str(dt.datetime.now(dt.UTC))}) + dt.timedelta(seconds=15)
-            commands.eventually(lambda due=due: dt.datetime.now(dt.UTC) > due)
+            time.sleep(14 if server is s3 else 3)  # Long enough for the job to need it: a window lasts 10 s.
             server.start()
         goes_on()
         generator.send_signal(signal.SIGINT)
@@ -101,5 +100,4 @@ def test_the_results_are_exact(s3, tmp_path, monkeypatch):  # noqa: F811
         assert (totals(), windows()) == (expected_totals, expected_windows)
         job.send_signal(signal.SIGINT)
         output = "".join(commands.finish(job)[1:])
-        print(output)
         assert PASSWORD not in output and SECRET_KEY not in output

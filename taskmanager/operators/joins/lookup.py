@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import threading
 from collections.abc import Generator, Iterable, Iterator
 from concurrent.futures import Future
 from typing import Any
@@ -18,7 +19,7 @@ from tailrace.common.datatypes import DataType
 from tailrace.common.expressions import TRUE, columns_in
 from tailrace.common.functions import Program
 from tailrace.common.kernels import kernel
-from tailrace.common.plan.lookups import LookupJoin
+from tailrace.common.plan.lookups import LookupJoin, Retry
 from tailrace.common.plan.node import Kept
 from tailrace.taskmanager.operators.base import Context, Operator, runs
 from tailrace.taskmanager.operators.joins.columns import ArrivingRows
@@ -81,18 +82,27 @@ class LookUp(Operator):
         self._lookup.close()
 
     def _fill(self, keys: Batch, slots: Ints) -> Generator[Future[Any], None, int]:
-        whole = np.flatnonzero(np.logical_and.reduce([arrays.validity(column) for column in keys.columns]))
-        if not len(whole):
-            return 0
-        yield (answer := self._lookup.find(keys.take(whole)))
-        rows, numbers = answer.result()
-        size = rows.bytes_held()
+        """Returns how many bytes were found."""
+        wanted = np.flatnonzero(np.logical_and.reduce([arrays.validity(column) for column in keys.columns]))
+        size, retry = 0, self._op.retry or Retry(0, 0)
+        for tries in range(1 + retry.times):
+            if not len(wanted):
+                break
+            if tries:
+                yield _pause(retry.delay_ms)
+            yield (answer := self._lookup.find(keys.take(wanted)))
+            rows, numbers = answer.result()
+            size += rows.bytes_held()
+            self._store(rows, slots[wanted[numbers]])
+            wanted = np.delete(wanted, numbers)
+        return size
+
+    def _store(self, rows: Batch, slots: Ints) -> None:
         if rows.size and self._op.right.condition != TRUE:
             passing = arrays.truths(self._right_filter(rows)[0])
-            rows, numbers = rows.filter(passing), numbers[passing]
+            rows, slots = rows.filter(passing), slots[passing]
         if rows.size:
-            self._cache.found.add(slots[whole[numbers]], self._right(rows))
-        return size
+            self._cache.found.add(slots, self._right(rows))
 
     def _joined(self, batch: Batch, slots: Ints) -> Iterator[_Joined]:
         stored, matched = self._cache.found.rows, np.zeros(batch.size, np.bool_)
@@ -142,6 +152,14 @@ class _Memory:
             yield rows, self._partners.rows.take(entries)
         copies.entries.release(np.concatenate([own[~adds], oldest[oldest != NONE]]))
         self._rows.release(distinct_slots(owners[copies.is_empty(owners)])[0])
+
+
+def _pause(delay_ms: int) -> Future[None]:
+    over: Future[None] = Future()
+    timer = threading.Timer(delay_ms / 1000, over.set_result, [None])
+    timer.daemon = True
+    timer.start()
+    return over
 
 
 def _by_side(columns: Iterable[int], width: int) -> tuple[list[int], list[int]]:

@@ -11,7 +11,6 @@ from tailrace.common import arrays
 from tailrace.common import datatypes as t
 from tailrace.common.batch import Batch
 from tailrace.common.datatypes import DataType, Kind
-from tailrace.common.formats._written_text import written_text
 
 _FREE_FORM = t.TEXTS | t.BINARIES | {Kind.ARRAY}
 _IN_ARRAYS = {"\\": "\\\\", '"': '\\"'}
@@ -26,7 +25,7 @@ def texts(column: pl.Series, declared: DataType) -> pl.Series:
     if declared.kind in t.BINARIES:
         return "\\x" + column.bin.encode("hex")
     if declared.kind in t.TIMESTAMPS:
-        return written_text(column, declared)
+        return column.dt.to_string(f"%Y-%m-%d %H:%M:%S%.6f{'Z' * (declared.kind is Kind.TIMESTAMP_LTZ)}")
     return column.dt.to_string("%H:%M:%S%.6f") if declared.kind is Kind.TIME else column.cast(pl.String)
 
 
