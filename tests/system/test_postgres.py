@@ -119,6 +119,13 @@ def test_a_bulk_load_may_meet_keys_that_are_there(database, monkeypatch):
     assert database.run("SELECT * FROM t ORDER BY k") == rows
 
 
+@pytest.mark.parametrize("texts", [[""], [None], ["\x02", ""], ["\x02", None], ["a\x01", None], ["\x01"], []])
+def test_texts_that_look_like_the_marks_between_texts(database, texts):
+    database.run("CREATE TABLE t (id serial PRIMARY KEY, v text)")
+    database.run("INSERT INTO t (v) SELECT unnest(%s::text[])", [texts])
+    assert select("SELECT * FROM t", t=table(database, "v STRING")) == [(text,) for text in texts]
+
+
 def test_schemas(database):
     database.run('DROP SCHEMA IF EXISTS "My.Shop" CASCADE; CREATE SCHEMA "My.Shop"; CREATE TABLE "My.Shop"."T" (n int)')
     publish(database, "n INT", (1, [(1,)]), name='"My.Shop".T')

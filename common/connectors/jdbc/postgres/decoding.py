@@ -18,6 +18,7 @@ from tailrace.common.arrays import Bytes, Ints
 from tailrace.common.datatypes import DataType, Kind
 from tailrace.common.kernels import inlined, kernel
 
+_SEPARATOR, _NULL = "\x01", "\x02"
 _DAYS_TO_2000 = 10_957
 _DAY_US = 86_400_000_000
 _LAYOUTS = {
@@ -38,6 +39,23 @@ def column_of(encoded: Sequence[bytes], declared: DataType) -> pl.Series:
     """The elements of these arrays, which were selected as `types.selected` says."""
     starts = arrays.offsets_of(np.fromiter(map(len, encoded), np.int64))[:-1]
     return _elements(np.frombuffer(b"".join(encoded), np.uint8), starts, declared)[0]
+
+
+def joining(text: str) -> str:
+    """The aggregate that `split` undoes."""
+    return f"string_agg(coalesce({text}, chr({ord(_NULL)})), chr({ord(_SEPARATOR)}))"
+
+
+def split(joined: bytes, size: int, present: int) -> pl.Series | None:
+    """`size` texts, of which `present` are not NULL. None if the counts show that one of them held a mark."""
+    data = np.frombuffer(joined + _SEPARATOR.encode() if size else b"", np.uint8)
+    offsets = np.append(0, np.flatnonzero(data == ord(_SEPARATOR)) + 1)
+    if len(offsets) != size + 1:
+        return None
+    texts = arrays.from_buffers(pa.large_string(), size, None, offsets, data).str.strip_suffix(_SEPARATOR)
+    if present == size:
+        return texts
+    return texts.set(nulls, None) if (nulls := texts == _NULL).sum() == size - present else None
 
 
 def _elements(data: Bytes, array_starts: Ints, declared: DataType) -> tuple[pl.Series, Ints]:

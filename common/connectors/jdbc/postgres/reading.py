@@ -6,6 +6,7 @@ import uuid
 from collections.abc import Callable, Iterator, Sequence
 from typing import Any
 
+import polars as pl
 from psycopg.pq import TransactionStatus
 
 from tailrace.common import arrays
@@ -22,6 +23,8 @@ _SAME_ORDER_EACH_TIME = {"max_parallel_workers_per_gather": "0", "synchronize_se
 
 
 class Reading(Connection):
+    _not_joinable: frozenset[int] = frozenset()
+
     def page_after(self, part: Part, after: Sequence[Any] | None, size: int) -> tuple[Batch, list[Any]]:
         self._hold_snapshot(enable_sort="off")  # Else each page of a partition might sort all the rest.
         order = ", ".join(f"t.{quoted(name)}" for name in self.order)
@@ -71,30 +74,51 @@ class Reading(Connection):
         query = f"SELECT {selected} FROM {self._relation.sql} t WHERE {self.within(part)}"
         self._connection.execute(f"DECLARE {cursor} NO SCROLL CURSOR FOR {query}")
         while rows := self._connection.execute(f"FETCH {size():d} FROM {cursor}", binary=True).fetchall():
-            yield self._decoded(part.reads, list(zip(*rows, strict=True)), len(rows))
+            yield Batch(list(map(self._decoded, part.reads, zip(*rows, strict=True))), len(rows))
         self._connection.execute(f"CLOSE {cursor}")
 
     def _gather(
         self, reads: Sequence[int], more: Sequence[str], source: str, parameters: Sequence[Any]
     ) -> tuple[Batch, list[bytes]]:
         """These columns of `source`, and the values of `more` aggregates."""
-        aggregates = ["count(*)", *(f"array_agg({value})" for value in self._selected(reads)), *more]
+        values = dict(zip(reads, self._selected(reads), strict=True))
+        joined = [read for read in reads if self._may_join(read)]
+        aggregates = [
+            *(decoding.joining(value) if read in joined else f"array_agg({value})" for read, value in values.items()),
+            *(f"count({values[read]})" for read in joined),
+            "count(*)",
+            *more,
+        ]
         result = self._connection.execute(
             f"SELECT {', '.join(aggregates)} FROM {source}", parameters, binary=True
         ).pgresult
         assert result is not None
-        count, *values = (result.get_value(0, column) or b"" for column in range(len(aggregates)))
-        columns = [[value] if value else [] for value in values[: len(reads)]]
-        return self._decoded(reads, columns, int.from_bytes(count)), values[len(reads) :]
+        answers = (result.get_value(0, column) or b"" for column in range(len(aggregates)))
+        encoded = {read: next(answers) for read in reads}
+        present = {read: int.from_bytes(next(answers)) for read in joined}
+        size = int.from_bytes(next(answers))
+        columns = {read: decoding.split(encoded[read], size, present[read]) for read in joined}
+        if unclear := {read for read, column in columns.items() if column is None}:
+            self._not_joinable |= unclear
+            return self._gather(reads, more, source, parameters)
+        rows = [
+            column
+            if (column := columns.get(read)) is not None
+            else self._decoded(read, [encoded[read]] if size else [])
+            for read in reads
+        ]
+        return Batch(rows, size), list(answers)
 
-    def _decoded(self, reads: Sequence[int], encoded: Sequence[Sequence[bytes]], size: int) -> Batch:
-        columns = []
-        for read, each in zip(reads, encoded, strict=True):
-            try:
-                columns.append(decoding.column_of(each, self.types[read]))
-            except decoding.BadValue as value:
-                raise self.bad_value(read, value) from None
-        return Batch(columns, size)
+    def _may_join(self, read: int) -> bool:
+        """The server joins texts twice as fast as it makes an array of them. But it would take padding off."""
+        is_padded = self._stored_type(read).name == "bpchar"
+        return self.types[read].kind in t.TEXTS and not is_padded and read not in self._not_joinable
+
+    def _decoded(self, read: int, encoded: Sequence[bytes]) -> pl.Series:
+        try:
+            return decoding.column_of(encoded, self.types[read])
+        except decoding.BadValue as value:
+            raise self.bad_value(read, value) from None
 
     def _selected(self, reads: Sequence[int]) -> list[str]:
         return [
