@@ -3,8 +3,9 @@
 from __future__ import annotations
 
 import functools
+from collections import deque
 from collections.abc import Callable, Mapping
-from contextlib import ExitStack
+from contextlib import AbstractContextManager, ExitStack
 from typing import Any, Protocol
 
 from tailrace.common import messages, storage
@@ -40,12 +41,17 @@ class Host(Protocol):
     def report_later(self, work: Callable[[], Message]) -> None:
         """Do slow work on the helper thread, in order, and report its outcome."""
 
+    def fenced(self) -> AbstractContextManager[None]:
+        """In here the process dies rather than outlive the job manager's trust."""
+
 
 class Attempt:
     def __init__(self, deploy: messages.Deploy, links: Mapping[int, Link], host: Host) -> None:
         self._deploy = deploy
         self._identity = (deploy.job, deploy.attempt, deploy.subtask)
         self._host = host
+        self._remarks: deque[str] = deque()
+        self._remarked: set[str] = set()
         self._folder = storage.at(deploy.folder, deploy.graph.config)
         worker = Subtask(
             deploy.job,
@@ -117,9 +123,12 @@ class Attempt:
 
     def run_round(self) -> int:
         """Do some work, and return when there will be more."""
+        try:
+            wake_at_ms = self._dataflow.run_round() if self._started else END_OF_TIME
+        finally:  # What was remarked may explain a failure.
+            self._report_remarks()
         if not self._started:
-            return END_OF_TIME
-        wake_at_ms = self._dataflow.run_round()
+            return wake_at_ms
         self._memory.check()
         if not self._drained and all(task.ended for task in self._dataflow.tasks):
             self._drained = True
@@ -151,10 +160,19 @@ class Attempt:
                 self._remark(gap)
 
     def _remark(self, text: str) -> None:
-        self._host.report(messages.Remark(*self._identity, text))
+        if text not in self._remarked:
+            self._remarked.add(text)
+            self._remarks.append(text)
+            self._host.wake()
+
+    def _report_remarks(self) -> None:
+        while self._remarks:
+            self._host.report(messages.Remark(*self._identity, self._remarks.popleft()))
 
     def _sweep(self, pending: Mapping[int, list[Any]] | None) -> None:
-        if pending is not None:
+        if pending is None:
+            return
+        with self._host.fenced():
             for operator in self._sinks.values():
                 operator.sink.sweep(self._deploy.job, [prepared for each in pending.values() for prepared in each])
 

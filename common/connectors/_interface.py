@@ -35,7 +35,7 @@ class Subtask:
     counters: Counter[str] = field(default_factory=Counter)
     """Reported when the job ends, each as "<number> <name>", as in "3 late rows dropped"."""
     remark: Callable[[str], None] = lambda text: None
-    """Tell the user something, from the worker's thread. The same text is shown once in a job."""
+    """Tell the user something, from any thread. A worker says the same text only once."""
     wake: Callable[[], None] = lambda: None
     """From any thread: have the worker look again, as when a reader that had no rows has got some."""
     checkpoint_folder: Location | None = None

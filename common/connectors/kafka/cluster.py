@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import contextlib
+import re
 import time
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from concurrent.futures import Future, wait
@@ -27,12 +28,8 @@ _Result = TypeVar("_Result")
 _RETRY_AFTER_S = 0.1
 _INTERNAL_TOPICS = {"__consumer_offsets", "__transaction_state", "__share_group_state"}
 _REFUSALS = (KafkaError._AUTHENTICATION, KafkaError._SSL)
-_PASSING = (
-    *(KafkaError._TIMED_OUT, KafkaError._TIMED_OUT_QUEUE, KafkaError._TRANSPORT, KafkaError.REQUEST_TIMED_OUT),
-    *(KafkaError.LEADER_NOT_AVAILABLE, KafkaError.NOT_LEADER_FOR_PARTITION, KafkaError.OFFSET_NOT_AVAILABLE),
-    *(KafkaError.NOT_COORDINATOR, KafkaError.COORDINATOR_NOT_AVAILABLE, KafkaError.COORDINATOR_LOAD_IN_PROGRESS),
-    KafkaError.UNKNOWN_TOPIC_OR_PART,  # A broker may not have heard of a new topic yet.
-)
+_LASTING = re.compile(r"AUTH|SSL|INVALID_|POLICY|UNSUPPORTED|TOPIC_EXCEPTION")
+"""The names of the errors that asking again would not cure."""
 
 
 class KafkaTrouble(TailraceError):
@@ -66,7 +63,8 @@ class Cluster:
     def __init__(self, properties: Properties, timeout_s: float = 0) -> None:
         self._properties, self._timeout_s = properties, timeout_s or properties.timeout_s
         self._errors: list[KafkaError] = []
-        self._admin = connect(AdminClient, properties.for_admin() | {"error_cb": self._errors.append})
+        self._settings = properties.for_admin() | {"error_cb": self._errors.append}
+        self._admin = connect(AdminClient, self._settings)
 
     def brokers(self) -> int:
         return len(self._ask(lambda: self._result(self._admin.describe_cluster(request_timeout=self._timeout_s))).nodes)
@@ -163,7 +161,7 @@ class Cluster:
                 return question()
             except KafkaException as failure:
                 error = failure.args[0]
-            if error.code() not in _PASSING:
+            if _LASTING.search(error.name()):
                 hint = "\n  Check the table's `properties.*` for SASL and TLS." * (error.code() in _REFUSALS)
                 raise KafkaTrouble(f"Kafka at {servers} refuses: {error.str()}{hint}")
             if time.monotonic() > deadline:
@@ -173,3 +171,4 @@ class Cluster:
                     "  Check the address and 'properties.security.protocol', and that the topic exists."
                 )
             time.sleep(_RETRY_AFTER_S)
+            self._admin = connect(AdminClient, self._settings)  # What the old one knows of leaders may be the cause.

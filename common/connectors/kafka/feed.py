@@ -46,7 +46,6 @@ class Feed:
         self._assigned: dict[tuple[str, int], PartitionReader] = {}
         self._commits: deque[Mapping[Partition, int]] = deque(maxlen=1)
         self._unconfirmed: list[TopicPartition] = []
-        self._remarks: deque[str] = deque(maxlen=100)
         self._failure: BaseException | None = None
         self._stirred, self._stopping = threading.Event(), False
         self._look_at_s = 0.0
@@ -63,10 +62,8 @@ class Feed:
         self.attend()
 
     def attend(self) -> None:
-        """Pass on what the thread has to say, and let it know that there may be room."""
+        """Let the thread know that there may be room, and raise what has ended it."""
         self._stirred.set()
-        while self._remarks and self._subtask:
-            self._subtask.remark(self._remarks.popleft())
         if self._failure:
             raise self._failure
 
@@ -93,7 +90,9 @@ class Feed:
                     self._consumer.commit(offsets=self._unconfirmed, asynchronous=False)
         except BaseException as error:
             self._failure = error
-            self._alert()
+            for reader in self.readers:
+                reader.ready_at_ms = 0
+            self._wake()
 
     def _work(self) -> None:
         self._stirred.clear()
@@ -141,7 +140,7 @@ class Feed:
         else:
             raise DataError(f"Topic {partition.topic} has been deleted, with any messages not yet read.\n  {_GO_ON}")
         reader.abandon()
-        self._alert()
+        self._wake()
 
     def _assign(self) -> None:
         for place in [place for place, reader in self._assigned.items() if reader.closed]:
@@ -215,13 +214,8 @@ class Feed:
         self._say(f"Kafka at {self._properties.servers} cannot be reached. The job keeps trying.")
 
     def _say(self, text: str) -> None:
-        self._remarks.append(text)
-        self._alert()
-
-    def _alert(self) -> None:
-        for reader in self.readers:
-            reader.ready_at_ms = 0
-        self._wake()
+        if self._subtask:
+            self._subtask.remark(text)
 
     def _wake(self) -> None:
         if self._subtask:
