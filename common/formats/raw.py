@@ -39,7 +39,7 @@ _LINE_END = Option(
     "line-end",
     one_of("auto", "LF", "CR"),
     "auto",
-    "Where a line is cut when it is read. LF takes CR LF too, and 'auto' is CR for text that starts without any LF.",
+    "What ends a line. LF takes CR LF too, and 'auto' is CR for text that starts without any LF.",
 )
 _ENDIANNESS = Option("endianness", one_of("big-endian", "little-endian"), "big-endian", "Of a number in a message.")
 _FIXED_WIDTH = {Kind.BOOLEAN: "i1", Kind.TINYINT: "i1", Kind.SMALLINT: "i2", Kind.INT: "i4", Kind.BIGINT: "i8"}
@@ -80,7 +80,7 @@ class Raw(Codec, MessageCodec, Encoder):
         return _Messages(self.reads_text, wanted, self.charset or _CHARSET.default)
 
     def encode(self, batch: Batch) -> pl.Series:
-        return batch.columns[0].cast(pl.Binary).fill_null(b"") + pl.Series([b"\n"])
+        return batch.columns[0].cast(pl.Binary).fill_null(b"") + pl.Series([b"\r" if self._line_end == "CR" else b"\n"])
 
 
 class _Messages(MessageDecoder, Encoder):

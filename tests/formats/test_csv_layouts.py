@@ -198,3 +198,9 @@ def test_what_is_written_with_a_header_and_decimal_commas_reads_back(table):
     files.write([(1.5, 1)], [(None, None)])
     assert files.path.read_text() == '"a, b",n\n"1,5",1\n"",\n'
     assert files.read() == [(1.5, 1), (None, None)]
+
+
+def test_a_table_that_skips_lines_reads_all_that_it_has_written(table):
+    files = table("", TYPED, options=csv(skip_lines="2"))
+    files.write(ROWS)
+    assert files.read() == ROWS

@@ -29,11 +29,12 @@ class CsvEncoder(Encoder):
         self._dialect = dialect
         self._line_end = line_end
         self._null = dialect.null_literal or ""
+        self.header = line_end * (dialect.skip_lines or 0)  # So that the table can read what it has written.
         if line_end and dialect.header in ("true", "ignore"):
             names = CsvEncoder(
                 [Field(field.name, t.STRING) for field in fields], replace(dialect, header="false"), "\n"
             )
-            self.header = names.encode(Batch([pl.Series([field.name]) for field in fields], 1)).item()
+            self.header += names.encode(Batch([pl.Series([field.name]) for field in fields], 1)).item()
 
     def encode(self, batch: Batch) -> pl.Series:
         parts: Pieces = []
@@ -44,7 +45,9 @@ class CsvEncoder(Encoder):
                 pieces = [joined(pieces, batch.size).fill_null(self._null)]
             parts += [*pieces, chr(self._dialect.delimiter) if index + 1 < len(self._fields) else self._line_end]
         records = joined(parts, batch.size)
-        if self.header and self._dialect.quote != NO_BYTE:  # Below a header, a line of only separators is no row.
+        if (
+            self.header.strip() and self._dialect.quote != NO_BYTE
+        ):  # Below a header, a line of only separators is no row.
             empty = chr(self._dialect.delimiter) * (len(self._fields) - 1) + self._line_end
             return records.replace(empty, 2 * chr(self._dialect.quote) + empty)
         return records
