@@ -15,11 +15,11 @@ from tailrace.common.datatypes import DataType, Kind
 from tailrace.common.formats import BadRecord, _fields
 from tailrace.common.formats._spelling import Spelling, advice
 from tailrace.common.formats._text_values import parse_values
-from tailrace.common.formats.json.settings import FAIL_ON_MISSING, IGNORE_ERRORS, Settings
+from tailrace.common.formats.json.settings import FAIL_ON_MISSING, IGNORE_ERRORS, TIMESTAMPS, Settings
 from tailrace.common.functions._lists import Elements, to_maps
 from tailrace.common.json_text import documents
 from tailrace.common.json_text.fragments import Fragments
-from tailrace.common.json_text.tokens import ARRAY, FALSE, MISSING, NUMBER, OBJECT, STRING, TRUE
+from tailrace.common.json_text.tokens import ARRAY, ESCAPED, FALSE, MINUS, MISSING, NUMBER, OBJECT, PLUS, STRING, TRUE
 from tailrace.common.plan.node import Field
 
 _RECORDS_SAMPLED = 100
@@ -87,8 +87,10 @@ class ColumnReader:
             column = self._booleans(values, field)
         elif kind is Kind.VARIANT:
             column = _variants(values)
+        elif kind in t.TIMESTAMPS:
+            column = _scalars(self._timestamps(values, field), field.type, self._spelling)
         else:
-            column = _scalars(_zoned(values) if kind is Kind.TIMESTAMP_LTZ else values, field.type, self._spelling)
+            column = _scalars(values, field.type, self._spelling)
         if column.null_count() and (bad := values.present & ~arrays.validity(column)).any():
             if kind is Kind.DECIMAL:  # As in Flink, a number that is too large is no error.
                 too_large = arrays.validity(values.only(bad).texts().cast(pl.Float64, strict=False))
@@ -122,6 +124,23 @@ class ColumnReader:
             if unclear := int((others & ~arrays.validity(spelt)).sum()):
                 self._counters[f"values of `{field.name}` that are neither true nor false, read as FALSE"] += unclear
         return arrays.from_numbers(truths.view(np.int8), pl.Boolean(), values.present)
+
+    def _timestamps(self, values: Fragments, field: Field) -> Fragments:
+        """Where errors are ignored, Flink reads all spellings but its own as NULL, and a job's results must stay."""
+        is_instant = field.type.kind is Kind.TIMESTAMP_LTZ
+        if not self._settings.ignore_errors or self._spelling.date_order != "YMD":
+            return _zoned(values) if is_instant else values
+        data, starts, ends = values.data, values.spans[::2], values.spans[1::2]
+        sign = data[ends - 6]
+        zoned = (data[ends - 1] == ord("Z")) | (((sign == PLUS) | (sign == MINUS)) & (ends - starts > 21))
+        separated = data[starts + 10] == ord(self._settings.before_time)
+        usual = (separated & (zoned == is_instant)) | (values.kinds == ESCAPED)
+        if (values.present & ~usual).any():
+            self._remark(
+                f"As errors are ignored, `{field.name}` is NULL where it does not follow "
+                f"{self._settings.spelt(TIMESTAMPS)}, or has {'no' if is_instant else 'a'} zone."
+            )
+        return values.only(usual)
 
     def _reject(self, bad: Flags, values: Fragments, field: Field, lines: Ints) -> None:
         if not bad.any():

@@ -19,7 +19,7 @@ TIMESTAMPS = Option(
     "timestamp-format.standard",
     one_of("SQL", "ISO-8601"),
     "SQL",
-    "Whether a space or a T is written between the date and the time. Both are read.",
+    "Whether a space or a T stands between the date and the time. Both are read, unless errors are ignored.",
 )
 NULL_KEY_MODE = Option(
     "map-null-key.mode", one_of("FAIL", "DROP", "LITERAL"), "FAIL", "What writing a map's NULL key does."
