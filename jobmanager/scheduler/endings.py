@@ -48,6 +48,14 @@ class Endings:
             return stop._replace(cause=cause)
         return stop._replace(restart_delay_ms=delay_ms)
 
+    def blame_crash(self, stop: Stop, cause: str) -> Stop:
+        """For a `stop` that was taken for an outage."""
+        supposed = self._restarts.first_cause
+        self._restarts.blame_crash(cause)
+        if stop.restart_delay_ms is None:
+            cause = stop.cause.replace(supposed, self._restarts.first_cause)
+        return stop._replace(cause=cause, fault="crash")
+
     def sweep(self, stop: Stop, attempt: int) -> dict[int, list[Any]] | None:
         """For `Release`."""
         clean = stop.reason == "finished" and not (attempt or self._resumed)

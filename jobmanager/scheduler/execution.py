@@ -108,6 +108,9 @@ class Execution:
 
     def fail(self, cause: str, fault: messages.Fault, now_ms: int) -> list[Order]:
         self._end_attempt(Stop("failed", cause, fault))
+        unprovoked = fault == "crash" and self.crew.kill_at_ms != END_OF_TIME
+        if self.phase is Phase.RELEASING and self._stop and self._stop.fault == "outage" and unprovoked:
+            self._stop = self._endings.blame_crash(self._stop, cause)
         return self.tick(now_ms)
 
     def say(self, text: str) -> list[Order]:

@@ -33,13 +33,23 @@ class Restarts:
         if not self._failures or fault == "final":
             self.first_cause = cause
         self._failures, self._progress, self._latest_ms = self._failures + 1, progress, now_ms
+        self._outages += fault == "outage"
         if strategy == "fixed-delay" and fault != "final":
             allowed = self._failures <= settings.RESTART_ATTEMPTS.read(self._config)
             return settings.RESTART_DELAY.read(self._config) if allowed else None
-        self._outages += fault == "outage"
-        tries = self._outages if fault == "outage" else self._failures - self._outages
-        # A job that has never got anywhere is more likely behind a firewall than in an outage that will pass.
-        most = _TRIES["crash" if fault == "outage" and not progress else fault]
-        if strategy in ("none", "off", "disable") or tries > most:
+        if strategy in ("none", "off", "disable") or self._is_one_too_many(fault):
             return None
         return min(_FIRST_DELAY_MS << (self._failures - 1), _LONGEST_DELAY_MS)
+
+    def blame_crash(self, cause: str) -> None:
+        """The latest outage was none: a worker has died, and its neighbours were the first to notice."""
+        self._outages -= 1
+        if self._failures == 1:
+            self.first_cause = cause
+
+    def _is_one_too_many(self, fault: Fault) -> bool:
+        own = self._failures - self._outages
+        if fault != "outage":
+            return own > _TRIES[fault]
+        # A job that has never got anywhere is more likely behind a firewall than in an outage that will pass.
+        return own >= _TRIES["crash"] or self._outages > _TRIES["outage" if self._progress else "crash"]

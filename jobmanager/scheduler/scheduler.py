@@ -160,11 +160,12 @@ class Scheduler:
         self.pool.remove(task_manager)
         self._leaving.discard(task_manager)
         cause = f"its task manager {task_manager.name} {how}" if self._timeout_ms else f"its task manager {how}"
+        fault: messages.Fault = "outage" if self._timeout_ms else "crash"
         orders: list[Order] = []
         for worker in list(task_manager.workers.values()):
             orders += [
                 Send(NOBODY, messages.WorkerDied(worker.name, cause)),
-                *self._bury(worker, cause, "outage", now_ms),
+                *self._bury(worker, cause, fault, now_ms),
             ]
         return orders
 

@@ -169,6 +169,19 @@ def test_restarts_back_off_and_end_with_the_first_cause(cluster):
     assert (delays, outcome(orders)) == ([50, 100, 200], ("failed", "cause 0"))
 
 
+def test_a_death_that_a_neighbour_notices_first_counts_as_a_crash(cluster):
+    cluster.run(ENDLESS)
+    cluster.wait(DEFAULT_INTERVAL_MS)
+    cluster.acknowledge(0, 1, rows=1), cluster.acknowledge(1, 1), cluster.tell(Stored("j"))
+    for attempt in range(7):
+        cluster.tell(m.Failed("j", attempt, 0, "The connection was lost.", "outage"))
+        cluster.tell(m.WorkerDied(cluster.job.crew.workers[1].name, "SIGSEGV"))
+        if every(m.Ended, orders := cluster.tell(m.Released("j", attempt, 0, []))):
+            break
+        cluster.wait(10_000), cluster.ready(attempt + 2), cluster.both(m.Deployed, {})
+    assert (attempt, outcome(orders)) == (6, ("failed", "A worker died: SIGSEGV."))
+
+
 def test_a_job_that_gets_further_outlives_any_number_of_crashes(cluster):
     cluster.run(ENDLESS)
     for checkpoint in range(1, 20):
