@@ -1,10 +1,12 @@
 """The jdbc connector on SQLite, and its URLs. tests/system/test_postgres.py has PostgreSQL."""
 
+from decimal import Decimal
+
 import pytest
 
 from tailrace.common.connectors.jdbc.urls import address_of
 from tailrace.common.errors import DataError, SqlError
-from tests.support.databases import EveryDatabase, SqliteFile, operations, select, table
+from tests.support.databases import EveryDatabase, SqliteFile, operations, publish, select, table
 
 
 @pytest.fixture
@@ -20,6 +22,15 @@ def test_a_missing_file_is_not_created(database):
     with pytest.raises(DataError, match="no SQLite file"):
         select("SELECT * FROM t", t=table(database, "n INT"))
     assert not database.path.exists()
+
+
+def test_a_decimal_that_would_be_rounded_is_refused(database):
+    database.run("CREATE TABLE t (v numeric); CREATE TABLE exact (v text)")
+    rows = [(Decimal("1234567890123456.78"),)]
+    with pytest.raises(DataError, match="would round"):
+        publish(database, "v DECIMAL(38, 2)", (1, rows))
+    publish(database, "v DECIMAL(38, 2)", (1, rows), name="exact")
+    assert select("SELECT * FROM t", t=table(database, "v DECIMAL(38, 2)", "exact")) == rows
 
 
 def test_values_of_another_type_are_converted_only_where_nothing_is_lost(database):

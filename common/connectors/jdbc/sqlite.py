@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import contextlib
 import itertools
+import re
 import sqlite3
 from collections.abc import Callable, Iterator, Sequence
 from pathlib import Path
@@ -25,6 +26,7 @@ from tailrace.common.errors import DataError
 from tailrace.common.formats._text_values import parse_values
 
 _MOST_PARAMETERS = 30_000
+_KEEPS_TEXT = re.compile("char|clob|text|blob|^$", re.IGNORECASE)
 _TIMES = t.TIMESTAMPS | {Kind.TIME}
 _SPELLINGS = {Kind.DATE: "%Y-%m-%d", Kind.TIME: "%H:%M:%S%.f", **dict.fromkeys(t.TIMESTAMPS, "%Y-%m-%d %H:%M:%S%.f")}
 _NATIVE = {
@@ -97,9 +99,11 @@ class Sqlite(Database):
         return self._connection.execute(database.marking(self._markers, "?, ?"), (writer, number)).rowcount > 0
 
     def append(self, rows: Batch) -> None:
+        self._check_digits(rows)
         self._for_each(self._insert(), rows, self.types)
 
     def upsert(self, rows: Batch) -> None:
+        self._check_digits(rows)
         self._for_each(f"{self._insert()} {self.on_conflict()}", rows, self.types)
 
     def delete(self, keys: Batch) -> None:
@@ -122,13 +126,27 @@ class Sqlite(Database):
         if not (found := next((known[name] for name in names if name in known), None)):
             raise self.no_table([row[0] for row in known.values()])
         name, kind, without_rowid = found
-        columns = self._connection.execute("SELECT name, pk FROM pragma_table_xinfo(?) ORDER BY pk", [name]).fetchall()
-        self.stored = [column for column, _ in columns]
+        columns = self._connection.execute(
+            "SELECT name, pk, type FROM pragma_table_xinfo(?) ORDER BY pk", [name]
+        ).fetchall()
+        self.stored = [column for column, _, _ in columns]
+        self._keeping_text = {column for column, _, stored_type in columns if _KEEPS_TEXT.search(stored_type)}
         if without_rowid:
-            self.order = [column for column, place_in_key in columns if place_in_key]
+            self.order = [column for column, place_in_key, _ in columns if place_in_key]
         elif kind == "table":
             self.order = [each for each in ("rowid", "_rowid_", "oid") if each not in map(str.lower, self.stored)][:1]
         return quoted(name)
+
+    def _check_digits(self, rows: Batch) -> None:
+        """Any other column turns a number with a fraction into a double, without a word."""
+        for field, column in zip(self.table.spec.columns, rows.columns, strict=True):
+            exact_digits = 15 if field.type.scale else 18
+            if field.type.kind is Kind.DECIMAL and self.stored_name(field.name) not in self._keeping_text:
+                digits = column.cast(pl.String).str.replace(".", "", literal=True).str.strip_chars("-0").str.len_bytes()
+                if len(long := column.filter(digits > exact_digits)):
+                    raise DataError(
+                        f"The column `{field.name}` of {self.table} would round {long[0]}.\n  Create it as text."
+                    )
 
     def _select(self, reads: Sequence[int], more: Sequence[str]) -> str:
         return f"SELECT {', '.join([*(f't.{name}' for name in self.names(reads)), *more])} FROM {self._name} AS t"

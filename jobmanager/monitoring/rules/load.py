@@ -29,7 +29,7 @@ def bottlenecks(scene: Scene) -> Iterator[Finding]:
     for stage in (stage for stage in scene.stages if stage.inputs and not stage.figures.ended):
         figures = stage.figures
         is_fast = scene.graph.bounded and figures.rows_in_per_s >= _FAST_ROWS_PER_S
-        if figures.busy >= _SATURATED and not is_fast:
+        if figures.busy >= _SATURATED and not is_fast and not _keeps_up(stage):
             text = (
                 f"The bottleneck is {stage.label}: it is busy {figures.busy:.0%} of the time, "
                 f"with {figures.rows_in_per_s:,.0f} rows a second."
@@ -40,8 +40,18 @@ def bottlenecks(scene: Scene) -> Iterator[Finding]:
             yield Finding("slow-reader", stage.number, text, "Read the results faster, or write them to a table.")
 
 
+def _keeps_up(stage: Stage) -> bool:
+    """A lookup join always has a query under way, for the rows that came during the last one."""
+    holds_back = any(each.figures.backpressure for each in stage.inputs)
+    return _mostly_waits(stage) and stage.figures.rows_in_per_s > 0 and not holds_back
+
+
+def _mostly_waits(stage: Stage) -> bool:
+    return 2 * sum(sample.waiting_ms for sample in stage.samples) > sum(sample.busy_ms for sample in stage.samples)
+
+
 def _relief(stage: Stage) -> str:
-    if 2 * sum(sample.waiting_ms for sample in stage.samples) > sum(sample.busy_ms for sample in stage.samples):
+    if _mostly_waits(stage):
         return "It mostly waits for its server. See what slows that down."
     subtasks = stage.report.subtasks
     if len(subtasks) > 1 and 2 * max(each.rows_in for each in subtasks) > 1.8 * stage.figures.rows_in:

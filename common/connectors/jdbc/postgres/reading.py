@@ -26,7 +26,7 @@ class Reading(Connection):
     _not_joinable: frozenset[int] = frozenset()
 
     def page_after(self, part: Part, after: Sequence[Any] | None, size: int) -> tuple[Batch, list[Any]]:
-        self._hold_snapshot(enable_sort="off")  # Else each page of a partition might sort all the rest.
+        self._hold_snapshot()
         order = ", ".join(f"t.{quoted(name)}" for name in self.order)
         later = f" AND ({order}) > ({_places(len(self.order))})" if after else ""
         rows = f"{self._relation.sql} t WHERE {self.within(part)}{later} ORDER BY {order} LIMIT {size:d}"
@@ -53,11 +53,11 @@ class Reading(Connection):
         rows, (numbers,) = self._gather(reads, ["array_agg(u.number)"], source, parameters)
         return Matches(rows, arrays.integers(decoding.column_of([numbers] if numbers else [], t.BIGINT)) - 1)
 
-    def _hold_snapshot(self, **settings: str) -> None:
+    def _hold_snapshot(self) -> None:
         """All pages show the table as it was at one moment, for as long as the connection lasts."""
         if self._connection.info.transaction_status == TransactionStatus.IDLE:
             self._connection.execute("BEGIN ISOLATION LEVEL REPEATABLE READ, READ ONLY")
-            self._set({"idle_in_transaction_session_timeout": "0", **_SAME_ORDER_EACH_TIME, **settings}, True)
+            self._set({"idle_in_transaction_session_timeout": "0", **_SAME_ORDER_EACH_TIME}, True)
 
     def _by_blocks(self, part: Part, size: Callable[[], int]) -> Iterator[Batch]:
         counting = "SELECT pg_relation_size($1::oid) / current_setting('block_size')::int"
