@@ -4,7 +4,6 @@ from __future__ import annotations
 
 import logging
 import os
-import re
 import secrets
 import shutil
 import signal
@@ -43,9 +42,12 @@ class DataAddress(NamedTuple):
     def parse(bind: str, data_ports: str, advertise: str, slots: int) -> DataAddress:
         host, ports = _host_and_ports(bind)
         if data_ports:
-            if not re.fullmatch(r"[0-9]+(-[0-9]+)?", data_ports):
-                raise TailraceError(f"`{data_ports}` is not a range of ports.\n  Write FIRST-LAST, such as 6200-6207.")
-            ports = TcpAddress.parse(f"HOST:{data_ports}").ports
+            try:
+                ports = TcpAddress.parse(f"HOST:{data_ports}").ports
+            except TailraceError:
+                raise TailraceError(
+                    f"`{data_ports}` is no range of ports.\n  Write FIRST-LAST, as in 6200-6207."
+                ) from None
         if ports[0] and len(ports) < slots:
             raise TailraceError(
                 f"Each of the {slots} slots needs a data port of its own.\n"

@@ -86,7 +86,7 @@ class Simulation:
             case m.Look(check):
                 socket.send(m.encode(m.Looked(check, "")))
             case m.StartWorker(name):
-                self._connect(m.WorkerReady(name, f"tcp://127.0.0.1:1#{name}"))
+                self._connect(m.WorkerReady(name, f"simulated address of {name}"))
             case m.Deploy(job, attempt, subtask, graph):
                 self._deploys[socket], began = order, time.monotonic()
                 period_s = max(0.5, graph.parallelism * len(graph.vertices) / 2000)

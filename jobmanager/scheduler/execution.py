@@ -50,6 +50,7 @@ class Execution:
         self._splits: dict[int, list[Any]] = {}
         self._listed_for: tuple[int, int] | None = None
         self._answers: list[Send] = []
+        self._remarked: set[int] = set()
 
     @property
     def is_restarting(self) -> bool:
@@ -83,7 +84,8 @@ class Execution:
                 if not self.client:
                     self._results.write_off()
             case messages.Remark():
-                orders = self.say(event.text)
+                orders = [] if hash(event.text) in self._remarked else self.say(event.text)
+                self._remarked.add(hash(event.text))
             case messages.ResultsTaken():
                 self._results.taken(event)
             case messages.Cancel() if self.phase is not Phase.RELEASING or self.is_restarting:

@@ -74,6 +74,7 @@ def run_jobs(
                 "Keep the jobs in their order.",
             )
     except KeyboardInterrupt:
+        reports.interrupted = True
         return _INTERRUPTED
     except BrokenPipeError:  # As after `| head`: nobody wants more, or a word about it.
         os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
@@ -90,6 +91,8 @@ class Reports:
 
     def __init__(self) -> None:
         self.unreported: list[Job] = []
+        self.interrupted = False
+        """Then no error is raised for a job that fails as it stops, so its report has the cause."""
         self._command = sys.argv[1:]
         self._resumable: list[str] = []
 
@@ -124,6 +127,8 @@ class Reports:
             return
         self._resumable += filter(None, [job.ended.resume_from if job.ended else ""])
         click.echo(job_report(job), err=True)
+        if self.interrupted and job.ended and job.ended.error:
+            logging.getLogger("tailrace").error("%s", job.ended.error)  # It hides the values of variables.
 
 
 def _run_program(file: Path, arguments: Sequence[str]) -> None:

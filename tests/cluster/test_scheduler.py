@@ -182,6 +182,14 @@ def test_a_death_that_a_neighbour_notices_first_counts_as_a_crash(cluster):
     assert (attempt, outcome(orders)) == (6, ("failed", "A worker died: SIGSEGV."))
 
 
+def test_a_remark_is_passed_on_once_and_the_first_listing_of_splits_stands(cluster):
+    cluster.run(ENDLESS)
+    assert len(cluster.both(m.Remark, "Mind this.")) == 1
+    cluster.fail("lost", "crash"), cluster.wait(1000)
+    assert cluster.both(m.Deployed, {0: ["later"]}) == to_both(m.Start({0: ["split"]}))
+    assert cluster.both(m.Remark, "Mind this.") == []
+
+
 def test_a_job_that_gets_further_outlives_any_number_of_crashes(cluster):
     cluster.run(ENDLESS)
     for checkpoint in range(1, 20):

@@ -159,6 +159,23 @@ def test_a_path_that_one_machine_does_not_share_is_refused_at_submission(cluster
     assert cluster.client.jobs() == [] and files_in(tmp_path / "sink") == files_in(tmp_path / "checkpoints") == []
 
 
+def test_a_detached_program_waits_only_for_what_its_next_job_reads_on_given_ports(cluster, tmp_path):
+    cluster.job_manager()
+    for _ in range(2):
+        cluster.task_manager(
+            1, "--bind", "127.0.0.1", "--data-ports", str(port := free_port()), "--advertise", f"localhost:{port}"
+        )
+    (tmp_path / "two.py").write_text("""
+from tailrace.table import EnvironmentSettings, TableEnvironment
+env = TableEnvironment.create(EnvironmentSettings.in_streaming_mode())
+env.execute_sql("CREATE TABLE a (n INT) WITH ('connector' = 'filesystem', 'path' = 'a', 'format' = 'csv')")
+env.execute_sql("CREATE TABLE b (n BIGINT) WITH ('connector' = 'print')")
+env.execute_sql("INSERT INTO a VALUES (1), (2), (3), (4)").wait()
+env.execute_sql("INSERT INTO b SELECT SUM(n) FROM a").get_job_client().get_job_execution_result().result()""")
+    job = cluster.command("run", "two.py", "--detach", "-p", "2")
+    assert "+U[10]" in cluster.command("logs", job, "--follow")
+
+
 PROGRAM = """
 import sys
 from tailrace.common import Configuration
