@@ -8,8 +8,9 @@ from typing import NamedTuple
 
 from tailrace.common.errors import TailraceError
 
+_NAME = r"(?:[a-z0-9][\w-]{0,62}\.)*[a-z0-9][\w-]{0,62}\.?"
 _HOST_AND_PORTS = re.compile(
-    r"(?:tcp://)?(?:\[(?P<six>[0-9a-f:.]+)\]|(?P<host>\w[\w.-]*)):(?P<first>\d{1,5})(?:-(?P<last>\d{1,5}))?",
+    rf"(?:tcp://)?(?:\[(?P<six>[0-9a-f:.]+)\]|(?P<host>{_NAME})):(?P<first>\d{{1,5}})(?:-(?P<last>\d{{1,5}}))?",
     re.ASCII | re.IGNORECASE,
 )
 _LAST_PORT = 65535

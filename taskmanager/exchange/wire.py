@@ -7,6 +7,7 @@ from __future__ import annotations
 
 from collections import deque
 from collections.abc import Callable
+from contextlib import suppress
 from typing import TypeAlias
 
 import msgspec
@@ -61,10 +62,8 @@ class Link:
     def send(self, edge: EdgeId, content: Signal | Grant | None, body: bytes = b"") -> None:
         header = msgspec.msgpack.encode(Header(*self._identity, self._sent, edge, content))
         self._sent += 1
-        try:
+        with suppress(zmq.Again):  # The line is broken, which `DataPort.check` reports.
             send(self._socket, body, header)
-        except zmq.Again:
-            raise JobError("The connection to another worker was lost.") from None
 
     def receive(self, header: Header, body: memoryview) -> None:
         if header.sequence != self._received:

@@ -176,7 +176,7 @@ def test_an_address_is_read(text):
     assert str(TcpAddress.parse(text)) == str(TcpAddress.parse(f"tcp://{text}")) == f"tcp://{text}"
 
 
-@pytest.mark.parametrize("text", ["", "host", ":1", "host:65536", "host:2-1", "::1:1", "a:1;b:2", "http://a:1", "a:١"])
+@pytest.mark.parametrize("text", ["", "host", ":1", "host:65536", "host:2-1", "a..b:1", "a:1;b:2", "http://a:1", "a:١"])
 def test_a_bad_address_is_refused(text):
     with pytest.raises(TailraceError, match="Write HOST:PORT"):
         TcpAddress.parse(text)
