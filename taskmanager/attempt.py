@@ -12,6 +12,7 @@ from tailrace.common import messages, storage
 from tailrace.common.batch import END_OF_TIME
 from tailrace.common.connectors import Subtask, Writer
 from tailrace.common.connectors._write_ahead import WriteAhead
+from tailrace.common.errors import DataError, TailraceError
 from tailrace.common.messages import Message
 from tailrace.taskmanager import snapshots
 from tailrace.taskmanager.commits import Committer
@@ -62,6 +63,7 @@ class Attempt:
             host.now_ms,
             remark=self._remark,
             wake=host.wake,
+            is_restart=deploy.sweep is not None,
             checkpoint_folder=self._folder,
         )
         self._dataflow = Dataflow(deploy, links, worker, self._barrier_passed)
@@ -96,9 +98,13 @@ class Attempt:
             return messages.Deployed(*self._identity, {})
         self._sweep(deploy.sweep)
         fresh = {number: task.source for number, task in self._dataflow.sources.items() if number not in stored}
-        return messages.Deployed(
-            *self._identity, {number: source.splits(deploy.graph.parallelism) for number, source in fresh.items()}
-        )
+        try:
+            splits = {number: source.splits(deploy.graph.parallelism) for number, source in fresh.items()}
+        except DataError as error:
+            if deploy.sweep is None:
+                raise
+            raise TailraceError(str(error)) from None  # A server that is away after a crash may be back for a restart.
+        return messages.Deployed(*self._identity, splits)
 
     def handle(self, message: Message) -> None:
         match message:

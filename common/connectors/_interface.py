@@ -38,6 +38,8 @@ class Subtask:
     """Tell the user something, from any thread. A worker says the same text only once."""
     wake: Callable[[], None] = lambda: None
     """From any thread: have the worker look again, as when a reader that had no rows has got some."""
+    is_restart: bool = False
+    """The job has run before, in an earlier attempt or under an earlier job manager."""
     checkpoint_folder: Location | None = None
 
 

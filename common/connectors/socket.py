@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Sequence
+from typing import Any
 
 import numpy as np
 import polars as pl
@@ -21,7 +22,7 @@ PORT = Option("port", integer(1, 65_535), 0, "It says where the server listens, 
 FORMAT = Option("format", str, "", "It says how a line is written, as in 'format' = 'csv'.")
 DELIMITER = Option("byte-delimiter", integer(0, 255), 10, "The byte that ends a line.")
 RETRIES = Option("max-retries", integer(-1), 0, "How often to connect again if the server is gone; -1 for ever.")
-OPTIONS = [CONNECTOR_NAME, HOST, PORT, FORMAT, DELIMITER, RETRIES]
+OPTIONS: list[Option[Any]] = [CONNECTOR_NAME, HOST, PORT, FORMAT, DELIMITER, RETRIES]
 
 
 class SocketTable(LineSource):

@@ -10,6 +10,7 @@ from concurrent.futures import Future, wait
 from typing import Any, TypeVar
 
 from confluent_kafka import (
+    Consumer,
     ConsumerGroupTopicPartitions,
     IsolationLevel,
     KafkaError,
@@ -48,6 +49,14 @@ def connect(kind: Callable[[dict[str, Any]], _Result], settings: dict[str, Any])
             f"Kafka's client refuses the table's `properties.*`: {error.args[0].str()}\n"
             "  It takes librdkafka's settings, and the usual ones of the Java client."
         ) from None
+
+
+def assign(consumer: Consumer, starts: list[TopicPartition]) -> None:
+    """A client that does not know the leaders yet would rest for half a second before it asks for the first offsets."""
+    with contextlib.suppress(KafkaException):
+        for topic in {each.topic for each in starts}:
+            consumer.list_topics(topic, timeout=1)
+    consumer.incremental_assign(starts)
 
 
 @contextlib.contextmanager

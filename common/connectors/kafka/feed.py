@@ -14,7 +14,7 @@ import polars as pl
 from confluent_kafka import OFFSET_END, Consumer, KafkaError, KafkaException, Message, TopicPartition
 
 from tailrace.common.connectors import Subtask
-from tailrace.common.connectors.kafka.cluster import Cluster, KafkaTrouble, Unreachable, connect
+from tailrace.common.connectors.kafka.cluster import Cluster, KafkaTrouble, Unreachable, assign, connect
 from tailrace.common.connectors.kafka.messages import Collector
 from tailrace.common.connectors.kafka.reader import PartitionReader
 from tailrace.common.connectors.kafka.splits import EARLIEST, Partition, Selection
@@ -157,7 +157,7 @@ class Feed:
                 starts.append(TopicPartition(*reader.split.partition[:2], reader.fetched))
             self._arrivals.popleft()
         if starts:
-            self._consumer.incremental_assign(starts)
+            assign(self._consumer, starts)
 
     def _deal(self, messages: pl.DataFrame) -> None:
         """They come in runs, each from one partition."""

@@ -77,6 +77,7 @@ class Properties:
             **self.for_admin(),
             "group.id": self.group or "tailrace",
             "isolation.level": "read_committed" if self.reads_committed else "read_uncommitted",
+            "allow.auto.create.topics": False,
             "auto.offset.reset": "error",
             "enable.auto.commit": False,
             "enable.auto.offset.store": False,

@@ -34,7 +34,7 @@ class KafkaSink(Sink):
     def open(self, subtask: Subtask) -> Writer:
         from tailrace.common.connectors.kafka.producing import DirectWriter
 
-        if subtask.attempt == subtask.index == 0:
+        if subtask.index == 0 and not subtask.is_restart:
             self._check_cluster()
         encode = RowEncoder(self._table, self._written_metadata).encode
         return WriteAhead(subtask, encode) if self._exactly_once else DirectWriter(self._table, encode, subtask)

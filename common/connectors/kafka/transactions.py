@@ -15,7 +15,7 @@ from confluent_kafka import Consumer, KafkaError, KafkaException, TopicPartition
 from tailrace.common.batch import Batch
 from tailrace.common.connectors import Parcel, Publisher
 from tailrace.common.connectors.kafka import settings
-from tailrace.common.connectors.kafka.cluster import Cluster, KafkaTrouble, connect
+from tailrace.common.connectors.kafka.cluster import Cluster, KafkaTrouble, assign, connect
 from tailrace.common.connectors.kafka.producing import Sender
 from tailrace.common.connectors.kafka.splits import EARLIEST, Partition
 from tailrace.common.connectors.kafka.table import KafkaTable
@@ -83,7 +83,7 @@ class Transactions(Publisher):
         deadline = time.monotonic() + self._patience_s + properties.transaction_timeout_ms / 1000
         own = {"isolation.level": "read_committed", "fetch.wait.max.ms": 10}
         with contextlib.closing(connect(Consumer, properties.for_consumer() | own)) as consumer:
-            consumer.assign([TopicPartition(markers.topic, markers.number, EARLIEST)])
+            assign(consumer, [TopicPartition(markers.topic, markers.number, EARLIEST)])
             offset = 0
             while offset < end:
                 if time.monotonic() > deadline:

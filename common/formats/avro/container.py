@@ -41,7 +41,7 @@ def read_file(
 
 
 class _Container:
-    def __init__(self, file: io.BufferedReader) -> None:
+    def __init__(self, file: io.BufferedReader[io.RawIOBase]) -> None:
         self._file = file
         if file.read(len(_MAGIC)) != _MAGIC:
             raise DataError("It is not an Avro container file.")

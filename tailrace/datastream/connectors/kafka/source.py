@@ -70,10 +70,10 @@ class KafkaSource(Source):
         return stream_of(env, node, type_info, "KafkaSource", unordered=bounded, **details)
 
 
-def _assigned(assigner: object, names: Sequence[str] | None, args: Sequence[Expr]) -> Expr:
+def _assigned(assigner: object, names: list[str] | None, args: Sequence[Expr]) -> Expr:
     """The assigner runs inside the scan, where it is known which partition a record came from."""
     assign, name = method_of(assigner, "extract_timestamp"), f"Timestamps {name_of(assigner)}"
-    code = ship(functools.partial(_time_of, assign, takes_two(assign), names and list(names)), name)
+    code = ship(functools.partial(_time_of, assign, takes_two(assign), names), name)
     return Call(f"`{name}`", tuple(args), t.BIGINT, "", UserFunction(name, "scalar", code, t.BIGINT))
 
 
