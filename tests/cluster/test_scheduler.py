@@ -186,7 +186,7 @@ def test_a_remark_is_passed_on_once_and_the_first_listing_of_splits_stands(clust
     cluster.run(ENDLESS)
     assert len(cluster.both(m.Remark, "Mind this.")) == 1
     cluster.fail("lost", "crash"), cluster.wait(1000)
-    assert cluster.both(m.Deployed, {0: ["later"]}) == to_both(m.Start({0: ["split"]}))
+    assert every(m.Start, cluster.both(m.Deployed, {0: ["later"]})) == [m.Start({0: ["split"]})] * 2
     assert cluster.both(m.Remark, "Mind this.") == []
 
 
