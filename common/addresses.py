@@ -36,7 +36,7 @@ class TcpAddress(NamedTuple):
         return endpoint(self.host, self.ports[0]) + (f"-{self.ports[-1]}" if len(self.ports) > 1 else "")
 
 
-def endpoint(host: str, port: int | str) -> str:
+def endpoint(host: str, port: int) -> str:
     return f"tcp://[{host}]:{port}" if ":" in host else f"tcp://{host}:{port}"
 
 
@@ -45,7 +45,12 @@ def is_tcp(address: str) -> bool:
 
 
 def shown(address: str) -> str:
-    return address.removeprefix("tcp://").partition("#")[0]
+    return split_label(address)[0].removeprefix("tcp://")
+
+
+def split_label(address: str) -> tuple[str, str]:
+    """A TCP address may end in #LABEL: see `Network.listen`. In a path, # is a character like any other."""
+    return address.partition("#")[::2] if is_tcp(address) else (address, "")
 
 
 def resolve(host: str) -> str:

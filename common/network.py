@@ -10,17 +10,18 @@ from __future__ import annotations
 import errno
 import hmac
 import math
+import os
 import resource
 import threading
 import time
 from socket import SOMAXCONN
-from typing import TypeAlias
+from typing import TypeAlias, cast
 
 import zmq
 from zmq.utils import z85
 from zmq.utils.monitor import recv_monitor_message
 
-from tailrace.common.addresses import TcpAddress, endpoint, is_tcp, plain_connection, resolve, shown
+from tailrace.common.addresses import TcpAddress, endpoint, is_tcp, plain_connection, resolve, shown, split_label
 from tailrace.common.errors import TailraceError
 from tailrace.common.version import RELEASE
 
@@ -83,9 +84,9 @@ class Network:
             raise TailraceError(f"Cannot listen on {shown(address)}: {cause}.") from None
         return socket
 
-    def connect(self, kind: int, address: str, *, reconnect: bool = True) -> Socket:
+    def connect(self, kind: int, address: str) -> Socket:
         """It returns at once, and a refusal is silent: see `check`. What is on its way when it reconnects is lost."""
-        socket = self._caller(kind, address, reconnect=reconnect)
+        socket = self._caller(kind, address, reconnect=True)
         socket.connect(address)
         return socket
 
@@ -98,9 +99,11 @@ class Network:
         with self._caller(zmq.DEALER, address, reconnect=False) as socket:
             ends = zmq.EVENT_HANDSHAKE_SUCCEEDED | zmq.EVENT_HANDSHAKE_FAILED_AUTH | zmq.EVENT_DISCONNECTED
             with socket.get_monitor_socket(ends | zmq.EVENT_CLOSED) as events:
-                socket.connect(address)
-                end = recv_monitor_message(events) if events.poll(int(timeout_s * 1000)) else None
-                socket.disable_monitor()
+                try:
+                    socket.connect(address)
+                    end = recv_monitor_message(events) if events.poll(int(timeout_s * 1000)) else None
+                finally:
+                    socket.disable_monitor()  # ZeroMQ's thread would block on an event that has no reader.
         if end is None or end["event"] == zmq.EVENT_CLOSED:
             raise Unreachable(f"The job manager at {shown(address)} does not answer.")
         if end["event"] == zmq.EVENT_HANDSHAKE_SUCCEEDED:
@@ -117,6 +120,7 @@ class Network:
         )
 
     def _listener_keys(self, label: str) -> tuple[bytes, bytes]:
+        """The same in every release, or another version would be taken for a wrong secret."""
         return _key_pair(self._secret, f"listener {label}")
 
     def _caller(self, kind: int, address: str, *, reconnect: bool) -> Socket:
@@ -126,7 +130,7 @@ class Network:
         if not is_tcp(address):
             socket.plain_username, socket.plain_password = self._release.encode(), self._password
             return socket
-        socket.curve_serverkey = self._listener_keys(address.partition("#")[2])[0]
+        socket.curve_serverkey = self._listener_keys(split_label(address)[1])[0]
         socket.curve_publickey, socket.curve_secretkey = self._caller_keys
         socket.connect_timeout = _HANDSHAKE_MS
         if not reconnect:  # A proxy on the way answers TCP's keep-alives even when it passes nothing on.
@@ -179,7 +183,7 @@ class Line:
         self.socket = socket
         self._events = socket.get_monitor_socket(zmq.EVENT_CONNECTED | zmq.EVENT_DISCONNECTED | zmq.EVENT_CLOSED)
         self._broken_from = time.monotonic() + SILENCE_S  # ZeroMQ has no event for a name that it cannot find.
-        socket.connect(address.partition("#")[0])
+        socket.connect(split_label(address)[0])
 
     def is_broken(self) -> bool:
         while self._events.poll(0):
@@ -193,10 +197,8 @@ class Line:
         self.socket.close()
 
 
-def bound_address(socket: Socket, advertised_host: str = "") -> str:
-    """Where others find a listener. Behind NAT, or on 0.0.0.0, that is under another host than its own."""
-    address = bytes(socket.last_endpoint).decode()
-    return endpoint(advertised_host, address.rpartition(":")[2]) if advertised_host and is_tcp(address) else address
+def bound_address(socket: Socket) -> str:
+    return os.fsdecode(cast(bytes, socket.last_endpoint))
 
 
 def send(socket: Socket, body: bytes, head: bytes | None = None) -> None:

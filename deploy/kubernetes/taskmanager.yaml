@@ -37,7 +37,6 @@ spec:
           env:
             - {name: TAILRACE_JOBMANAGER, value: "tailrace-jobmanager:6123"}
             - {name: TAILRACE_SLOTS, valueFrom: {resourceFieldRef: {resource: requests.cpu}}}
-            - {name: TAILRACE_MEMORY, valueFrom: {resourceFieldRef: {resource: limits.memory}}}
           # There is no liveness probe: a restart would not bring back a job manager that is away.
           readinessProbe:
             exec: {command: [tailrace, cluster, status]}

@@ -43,7 +43,7 @@ def start(task_managers: int, slots: int | None, bind: str | None, ray: str | No
             local = on_this_machine.start(task_managers, slots, bind)
     logs = "among Ray's" if ray else "beside that"
     click.echo(
-        f"The cluster is running at {local.address}, with {task_managers * slots} slots.\n"
+        f"The cluster is running at {local.address}, with {counted(task_managers * slots, 'slot')}.\n"
         f"  Its secret file is {local.secret_file}, and its logs are {logs}.\n"
         "  To give it a job: tailrace run FILE --jobmanager local [--detach]"
     )

@@ -7,7 +7,7 @@ import time
 import msgspec
 import zmq
 
-from tailrace.common.addresses import shown
+from tailrace.common.addresses import is_tcp, shown
 from tailrace.common.errors import JobError
 from tailrace.common.network import Line, Network, receive_headed
 from tailrace.taskmanager.exchange.wire import Link, decode_header
@@ -17,7 +17,7 @@ _MOST_FRAMES_IN_A_ROUND = 4096  # A flood must not keep the worker from its job.
 
 
 class DataPort:
-    def __init__(self, network: Network, address: str, label: str = "") -> None:
+    def __init__(self, network: Network, address: str, label: str) -> None:
         self.socket = network.listen(zmq.PULL, address, label)
         self._label = label
         self._network = network
@@ -28,7 +28,7 @@ class DataPort:
 
     def labelled(self, address: str) -> str:
         """What others are to call. A wrong address may lead to another worker, which would drop the rows in silence."""
-        return f"{address}#{self._label}"
+        return f"{address}#{self._label}" if is_tcp(address) else address
 
     def open(self, job: str, attempt: int, subtask: int, addresses: list[str]) -> dict[int, Link]:
         """Returns the links, by the subtask at their other end."""

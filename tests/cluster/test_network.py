@@ -22,7 +22,7 @@ OURS = Network(SECRET)
 
 @pytest.fixture(params=["tcp", "ipc"])
 def place(request, tmp_path_factory):
-    return LOOPBACK if request.param == "tcp" else f"ipc://{tmp_path_factory.mktemp('s')}/s"
+    return LOOPBACK if request.param == "tcp" else f"ipc://{tmp_path_factory.mktemp('s')}/a#b"
 
 
 def next_words(listener):
@@ -110,6 +110,20 @@ def test_a_refusal_says_why(place):
             Network(SECRET, "tailrace 9 on Python 4").check(address, 30)
 
 
+def test_a_line_holds_until_its_listener_ends(place):
+    with OURS.listen(zmq.PULL, place) as listener:
+        line = OURS.dial(bound_address(listener))
+        send(line.socket, b"rows")
+        assert next_words(listener) == b"rows"
+        assert not line.is_broken()
+    eventually(line.is_broken)
+    line.close()
+
+
+def test_every_release_gives_a_listener_the_same_key():
+    assert OURS._listener_keys("")[0] == b"Z&dEJD?aYPI*lUwSv*n1Fc*cG@/j13KpB$%2^zcR"
+
+
 def test_what_is_no_job_manager_is_not_taken_for_a_refusal():
     with pytest.raises(Unreachable, match=r"No job manager answers at 127.0.0.1:\d+: Connection refused"):
         OURS.check(f"tcp://127.0.0.1:{free_port()}")
@@ -166,8 +180,8 @@ def test_a_listener_takes_the_first_free_port_of_a_range():
         with pytest.raises(TailraceError, match=f"Cannot listen on localhost:{port}: Address already in use"):
             OURS.listen(zmq.PULL, f"tcp://localhost:{port}")
         with OURS.listen(zmq.PULL, f"tcp://localhost:{port}-{port + 50}") as second:
-            host, (taken,) = TcpAddress.parse(bound_address(second, "outside.example"))
-            assert host == "outside.example"
+            host, (taken,) = TcpAddress.parse(bound_address(second))
+            assert host == "127.0.0.1"
             assert port < taken <= port + 50
 
 

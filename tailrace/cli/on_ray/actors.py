@@ -18,6 +18,10 @@ _PAUSE_S = 1.0
 _SHARE_OF_MACHINE = 0.9
 
 
+def living_nodes() -> list[dict[str, Any]]:
+    return [node for node in ray.nodes() if node["Alive"]]  # type: ignore[no-untyped-call]
+
+
 class _Command:
     def __init__(self, secret_file: str, *words: str) -> None:
         """Only the secret's path comes through Ray, which would send and store the secret itself in the clear."""
@@ -28,7 +32,7 @@ class _Command:
 
     def problem(self) -> str:
         seen = os.path.exists(self._secret_file)
-        return "" if seen else f"Ray's node {ray.util.get_node_ip_address()} does not see {self._secret_file}."
+        return "" if seen else f"Ray's node {_own_node()['NodeManagerAddress']} does not see {self._secret_file}."
 
     def stop(self) -> None:
         self._stopping = True
@@ -44,7 +48,7 @@ class _Command:
 class JobManager(_Command):
     def __init__(self, secret_file: str, state_dir: str, host: str, port: int) -> None:
         """Without a host, it listens on its node's address."""
-        node = ray.util.get_node_ip_address()
+        node = _own_node()["NodeManagerAddress"]
         self._address = shown(endpoint(node if host in ("", "0.0.0.0", "::") else host, port))
         bind = shown(endpoint(host or node, port))
         super().__init__(secret_file, "jobmanager", f"--bind={bind}", f"--state-dir={state_dir}")
@@ -56,7 +60,7 @@ class JobManager(_Command):
 class TaskManager(_Command):
     def __init__(self, job_manager: Any, slots: int) -> None:
         address, secret_file = place = ray.get(job_manager.place.remote())
-        (node,) = (each for each in ray.nodes() if each["NodeID"] == ray.get_runtime_context().get_node_id())
+        node = _own_node()
         memory = int(processes.machine_bytes() * _SHARE_OF_MACHINE * slots / node["Resources"]["CPU"])
         options = {"jobmanager": address, "bind": node["NodeManagerAddress"], "slots": slots, "memory": memory}
         super().__init__(secret_file, "taskmanager", *(f"--{name}={value}" for name, value in options.items()))
@@ -69,3 +73,7 @@ class TaskManager(_Command):
             with contextlib.suppress(RayError):
                 if ray.get(job_manager.place.remote()) != place:
                     self._child.kill()
+
+
+def _own_node() -> dict[str, Any]:
+    return next(node for node in living_nodes() if node["NodeID"] == ray.get_runtime_context().get_node_id())

@@ -40,7 +40,7 @@ class RayCluster:
             raise TailraceError(f"Ray at {address} cannot be used: {error}\n  Run this on one of its nodes.") from None
 
     def cpus_of_smallest_node(self) -> int:
-        cpus = [int(node["Resources"].get("CPU", 0)) for node in ray.nodes() if node["Alive"]]
+        cpus = [int(node["Resources"].get("CPU", 0)) for node in actors.living_nodes()]
         return min(filter(None, cpus), default=1)
 
     def start(self, task_managers: int, slots: int, bind: str | None, folder: Path) -> LocalCluster:
