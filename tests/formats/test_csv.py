@@ -8,6 +8,7 @@ import pytest
 
 from tailrace.common.connectors.filesystem import reader
 from tailrace.common.errors import DataError
+from tailrace.common.formats.csv import decoder
 from tests.support.simulation import Simulation
 
 
@@ -132,3 +133,22 @@ def test_a_record_past_the_limit_is_refused(read, monkeypatch):
     monkeypatch.setattr(reader, "MAX_RECORD_BYTES", 1 << 20)
     with pytest.raises(DataError, match=r"data\.csv:2: The record is longer than 1 MB"):
         read('1,a\n2,"' + "x,\n" * 10**6, "n INT, s STRING", block_bytes=1000)
+
+
+@pytest.mark.parametrize("trouble", ["", '1,"a,\nb",c', "1,a,b\r", "\n1,a,b", "1,a\n2,a,b,c", "1,a,b,2,c,d", "x,a,b"])
+def test_the_short_cut_for_plain_lines_changes_no_row_and_no_error(read, monkeypatch, trouble):
+    rng = random.Random(trouble)
+    lines = [f"{number},{'é' * rng.randrange(3)},{'y' * rng.choice([0, 1, 90])}" for number in range(3000)]
+    lines[rng.randrange(1000, 3000)] = trouble or lines[0]
+
+    def outcome(least_bytes):
+        monkeypatch.setattr(decoder, "_WORTH_A_SHORT_CUT_BYTES", least_bytes)
+        try:
+            return read("\n".join(lines), "n INT, a STRING, b STRING", "b, n", block_bytes=30_011)
+        except DataError as error:
+            return str(error)
+
+    taken, short_cut = [], decoder.take_plain_lines
+    monkeypatch.setattr(decoder, "take_plain_lines", lambda *args: taken.append(short_cut(*args)) or taken[-1])
+    assert outcome(0) == outcome(10**9)
+    assert sum(count for count, _ in taken) > 500

@@ -18,11 +18,14 @@ from tailrace.common.formats import PADDING, BadRecord, Block, Decoded, Decoder,
 from tailrace.common.formats._messages import pack
 from tailrace.common.formats._utf8 import require_utf8
 from tailrace.common.formats.csv.columns import ColumnReader
-from tailrace.common.formats.csv.dialect import IGNORE, Dialect
+from tailrace.common.formats.csv.dialect import IGNORE, NO_BYTE, Dialect
 from tailrace.common.formats.csv.head import SEPARATORS
 from tailrace.common.formats.csv.layout import ABSENT, Layout, Survey
+from tailrace.common.formats.csv.plain_lines import take_plain_lines
 from tailrace.common.formats.csv.tokenizer import TEXT_AFTER_QUOTE, UNCLOSED_QUOTE, tokenize
 from tailrace.common.plan.node import Field
+
+_WORTH_A_SHORT_CUT_BYTES = 64 << 10
 
 
 class _Records(NamedTuple):
@@ -91,7 +94,13 @@ class CsvDecoder(Decoder, MessageDecoder):
         spans, bounds = np.empty((len(self._wanted), 2 * capacity), np.int64), np.empty(2 * capacity, np.int64)
         widths, lines = np.empty((2, capacity), np.int64)
         symbols = (layout.delimiter, dialect.quote, dialect.escape, dialect.comments, layout.padded)
-        count, size, line = tokenize(data, pieces, last, *symbols, places[:-1], spans.ravel(), bounds, widths, lines)
+        arrays_to_fill, count = (places[:-1], spans.ravel(), bounds, widths, lines), 0
+        usual = layout.width > 1 and dialect.escape == NO_BYTE and not (dialect.comments or layout.padded)
+        if usual and len(pieces) == 3 and pieces[0] == 0 and pieces[1] >= _WORTH_A_SHORT_CUT_BYTES:
+            quote = ord("\r") if dialect.quote == NO_BYTE else dialect.quote
+            count, start = take_plain_lines(data, pieces[1], pieces[2], layout.delimiter, quote, *arrays_to_fill)
+            pieces = np.array([start, pieces[1], pieces[2] + count])
+        count, size, line = tokenize(data, pieces, count, last, *symbols, *arrays_to_fill)
         return _Records(data, spans[:, : 2 * count], bounds[: 2 * count], widths[:count], lines[:count]), size, line
 
     def _rows(self, records: _Records) -> tuple[Batch, Ints]:

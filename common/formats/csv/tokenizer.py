@@ -23,6 +23,7 @@ _LISTED = 512
 def tokenize(
     data: MutableBytes,
     pieces: Ints,
+    record: int,
     last: bool,
     delimiter: int,
     quote: int,
@@ -35,15 +36,16 @@ def tokenize(
     widths: MutableInts,
     lines: MutableInts,
 ) -> tuple[int, int, int]:
-    """Returns how many records were taken, and the place and the line of the next.
+    """Returns the number, the place and the line of the first record that it has not taken.
 
     `pieces` holds the start, the end and the first line of each text. No record goes on from one into the next.
+    `record` is the number of the first.
 
     Field c of record r is `data[spans[i]:spans[i + 1]]`, where i = places[c] + 2 * r, unless `places[c]` is -1. Its
     quotes and escapes are removed in place. `widths` gets each record's number of fields, which is 0 for a blank line,
     `lines` the line that it starts on, and `bounds` its own span. With `padded`, the spaces before a field are dropped.
     """
-    record = taken = line = lines_taken = at = turn = listed = size = piece = 0
+    taken = line = lines_taken = at = turn = listed = size = piece = 0
     stops = np.empty(_LISTED + 2 * LANES, np.int64)
     while record < len(widths):
         if at >= size:
