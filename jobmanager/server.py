@@ -11,11 +11,14 @@ import msgspec
 import zmq
 
 from tailrace.common import messages, nesting, network, processes
+from tailrace.common.errors import TailraceError
 from tailrace.common.network import SECRET_VARIABLE, Network, Socket
+from tailrace.jobmanager.admission import rejection
 from tailrace.jobmanager.chores import Chores
 from tailrace.jobmanager.dispatch import Dispatcher
 from tailrace.jobmanager.keeper import Standing
 from tailrace.jobmanager.scheduler.orders import Send
+from tailrace.jobmanager.web import Dashboard
 
 _LONGEST_SLEEP_MS = 60_000
 _MOST_MESSAGES_IN_A_ROUND = 4096
@@ -24,10 +27,10 @@ _log = logging.getLogger("tailrace.jobmanager")
 
 
 class Server:
-    def __init__(self, socket: Socket, standing: Standing | None = None) -> None:
+    def __init__(self, socket: Socket, dashboard: Dashboard, standing: Standing | None = None) -> None:
         nesting.make_room()
         socket.router_mandatory = True  # So that sending to one who has gone fails.
-        self._socket = socket
+        self._socket, self._dashboard = socket, dashboard
         self._chores = Chores()
         self._dispatcher = Dispatcher(self._send, _now_ms, self._chores, standing)
 
@@ -58,7 +61,16 @@ class Server:
             except (msgspec.DecodeError, ValueError, RecursionError) as error:
                 _log.debug("A message could not be read: %s", error)
             else:
-                self._dispatcher.receive(sender, message)
+                self._hand_on(sender, message)
+
+    def _hand_on(self, sender: bytes, message: messages.Message) -> None:
+        if not isinstance(message, messages.OpenDashboard):
+            self._dispatcher.receive(sender, message)
+            return
+        try:
+            self._send(Send(sender, self._dashboard.open(message.config)))
+        except (TailraceError, OSError) as error:
+            self._send(Send(sender, rejection(error)))
 
     def _send(self, order: Send) -> bool:
         try:
@@ -78,7 +90,8 @@ def _now_ms() -> int:
 def main() -> None:
     """For an embedded cluster."""
     processes.when_parent_ends(lambda: os._exit(0))
-    Server(Network(os.environ[SECRET_VARIABLE]).listen(zmq.ROUTER, sys.argv[1])).run()
+    address, secret = sys.argv[1], os.environ[SECRET_VARIABLE]
+    Server(Network(secret).listen(zmq.ROUTER, address), Dashboard(address, secret)).run()
 
 
 if __name__ == "__main__":

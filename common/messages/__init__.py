@@ -12,6 +12,7 @@ import msgspec
 
 from tailrace.common.messages.base import Attachment as Attachment
 from tailrace.common.messages.base import Message as Message
+from tailrace.common.messages.dashboard import *
 from tailrace.common.messages.from_client import *
 from tailrace.common.messages.task_managers import *
 from tailrace.common.messages.to_client import *

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from datetime import UTC, datetime
 from typing import Literal, TypeAlias
 
 import msgspec
@@ -98,6 +99,25 @@ class JobStatus(msgspec.Struct, frozen=True):
     ended_ms: int = 0
     detail: str = ""
     """What it waits for, or why it failed."""
+
+    def plain(self) -> dict[str, object]:
+        """As `--json` and the HTTP API give it."""
+
+        def time_of(millis: int) -> str | None:
+            return datetime.fromtimestamp(millis // 1000, UTC).isoformat() if millis else None
+
+        return {
+            "id": self.job,
+            "name": self.name,
+            "state": self.phase,
+            "parallelism": self.parallelism,
+            "restarts": self.restarts,
+            "checkpoint": self.checkpoint,
+            "checkpoint_folder": self.folder or None,
+            "submitted": time_of(self.started_ms),
+            "ended": time_of(self.ended_ms),
+            "detail": self.detail or None,
+        }
 
 
 class Jobs(Message, frozen=True):

@@ -6,7 +6,6 @@ import json
 import time
 from collections.abc import Iterator
 from contextlib import suppress
-from datetime import UTC, datetime
 from typing import Any, NamedTuple
 
 import click
@@ -43,7 +42,7 @@ class Found(NamedTuple):
 def show_all(config: Config, as_json: bool) -> None:
     statuses = [status for _, status in _known(config)]
     if as_json:
-        click.echo(json.dumps([_plain(status) for status in statuses], indent=2))
+        click.echo(json.dumps([status.plain() for status in statuses], indent=2))
     elif statuses:
         click.echo("\n".join(map(_line, statuses)))
     else:
@@ -56,7 +55,7 @@ def show_status(config: Config, name: str, as_json: bool) -> None:
     cluster, status = find(config, name)
     report = cluster.expect(messages.Described, messages.Describe(status.job)).report
     if as_json:
-        click.echo(json.dumps(_plain(status) | {"report": msgspec.to_builtins(report)}, indent=2))
+        click.echo(json.dumps(status.plain() | {"report": msgspec.to_builtins(report)}, indent=2))
         return
     if report:
         print_status(report)
@@ -135,21 +134,3 @@ def _line(job: messages.JobStatus) -> str:
     )
     cause = job.detail.strip().partition("\n")[0]
     return on_one_line(f"{job.job}  {job.name or '-'}  {details}" + f". {cause}" * bool(cause))
-
-
-def _plain(job: messages.JobStatus) -> dict[str, object]:
-    def time_of(millis: int) -> str | None:
-        return datetime.fromtimestamp(millis // 1000, UTC).isoformat() if millis else None
-
-    return {
-        "id": job.job,
-        "name": job.name,
-        "state": job.phase,
-        "parallelism": job.parallelism,
-        "restarts": job.restarts,
-        "checkpoint": job.checkpoint,
-        "checkpoint_folder": job.folder or None,
-        "submitted": time_of(job.started_ms),
-        "ended": time_of(job.ended_ms),
-        "detail": job.detail or None,
-    }

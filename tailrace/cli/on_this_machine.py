@@ -22,7 +22,7 @@ from tailrace.common.secret import ensure_secret
 _SHARE_OF_MACHINE = 0.9
 
 
-def start(task_managers: int, slots: int, bind: str | None) -> LocalCluster:
+def start(task_managers: int, slots: int, bind: str | None, dashboard: Sequence[str]) -> LocalCluster:
     listening, reached = _addresses(bind)
     secret_file = str(home() / "secret")
     cluster = Cluster(str(reached), ensure_secret(Path(secret_file)))
@@ -32,7 +32,7 @@ def start(task_managers: int, slots: int, bind: str | None) -> LocalCluster:
     worker += ["--memory", str(int(processes.machine_bytes() * _SHARE_OF_MACHINE / task_managers))]
     # Only task managers of this machine can join on loopback.
     worker += ["--ipc"] if bind is None else ["--bind", listening.host, "--advertise", _advertised(listening.host)]
-    commands = {"jobmanager": ["jobmanager", "--bind", shown(str(listening)), *state, *common]}
+    commands = {"jobmanager": ["jobmanager", "--bind", shown(str(listening)), *state, *common, *dashboard]}
     commands |= {f"taskmanager-{number}": worker for number in range(1, task_managers + 1)}
     parts = {home() / f"{name}.log": words for name, words in commands.items()}
     children = {log: _spawn(words, log) for log, words in parts.items()}

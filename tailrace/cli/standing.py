@@ -5,6 +5,7 @@ from __future__ import annotations
 import fcntl
 import json
 import os
+import sys
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
 from pathlib import Path
@@ -15,6 +16,7 @@ import msgspec
 
 from tailrace.cli import on_this_machine
 from tailrace.client.connect import ADDRESS, SECRET_FILE, cluster_for, named_address
+from tailrace.client.dashboard import invitation, open_dashboard
 from tailrace.client.local_cluster import LocalCluster, home
 from tailrace.common import extras
 from tailrace.common.addresses import shown
@@ -27,7 +29,12 @@ if TYPE_CHECKING:
     from tailrace.cli.on_ray.cluster import RayCluster
 
 
-def start(task_managers: int, slots: int | None, bind: str | None, ray: str | None, shared_dir: Path | None) -> None:
+def start(
+    task_managers: int, slots: int | None, bind: str | None, ray: str | None, shared_dir: Path | None, rest: Config
+) -> None:
+    flags = [f"--{name.replace('.', '-')}={value}" for name, value in rest.items()]
+    if ray and flags:
+        raise TailraceError("On Ray the dashboard takes no --rest options.\n  It listens on its node's loopback.")
     with _alone():
         if running := LocalCluster.find():
             raise TailraceError(
@@ -40,11 +47,12 @@ def start(task_managers: int, slots: int | None, bind: str | None, ray: str | No
             local.note()
         else:
             slots = slots or os.cpu_count() or 1
-            local = on_this_machine.start(task_managers, slots, bind)
+            local = on_this_machine.start(task_managers, slots, bind, flags)
     logs = "among Ray's" if ray else "beside that"
     click.echo(
         f"The cluster is running at {local.address}, with {counted(task_managers * slots, 'slot')}.\n"
         f"  Its secret file is {local.secret_file}, and its logs are {logs}.\n"
+        f"  {invitation(open_dashboard(cluster_for(_config_for(local)), {}), sys.stdout)}\n"
         "  To give it a job: tailrace run FILE --jobmanager local [--detach]"
     )
 
@@ -53,8 +61,10 @@ def show_status(config: Config, as_json: bool, ray: str | None) -> None:
     cluster = cluster_for(config if named_address(config) and not ray else _config_for(_locate(ray)))
     task_managers, jobs = cluster.task_managers(), sum(not job.ended_ms for job in cluster.jobs())
     slots, free = sum(each.slots for each in task_managers), sum(each.free_slots for each in task_managers)
+    link = open_dashboard(cluster, {})
     if as_json:
         totals = {"address": shown(cluster.address), "slots": slots, "free_slots": free, "jobs": jobs}
+        totals["dashboard"] = link.url
         click.echo(json.dumps(totals | {"task_managers": msgspec.to_builtins(task_managers)}, indent=2))
         return
     click.echo(
@@ -67,6 +77,7 @@ def show_status(config: Config, as_json: bool, ray: str | None) -> None:
             f"  {on_one_line(each.name)}  {each.free_slots} of {each.slots} slots free, CPU {load.cpu_percent:.0f}%, "
             f"memory {load.used_bytes >> 20:,} of {load.memory_bytes >> 20:,} MB" + ", leaving" * each.leaving
         )
+    click.echo(invitation(link, sys.stdout))
 
 
 def stop(ray: str | None) -> None:

@@ -7,6 +7,7 @@ import os
 from pathlib import Path
 
 from tailrace.client.cluster import Cluster
+from tailrace.client.dashboard import open_if_asked
 from tailrace.client.embedded import embedded_cluster
 from tailrace.client.local_cluster import LocalCluster
 from tailrace.common import options
@@ -43,7 +44,8 @@ def cluster_for(config: Config) -> Cluster:
     """The embedded one, unless the configuration or the environment names another. That one has been reached."""
     address = named_address(config)
     if not address:
-        return embedded_cluster()
+        open_if_asked(embedded := embedded_cluster(), config)
+        return embedded
     secret_file = SECRET_FILE.read(config) or os.environ.get("TAILRACE_SECRET_FILE")
     if address == LOCAL:
         local = LocalCluster.require()

@@ -12,6 +12,7 @@ from typing import Any
 import click
 
 from tailrace.cli.commands._options import FOLDER, Command, cluster_options, json_option
+from tailrace.cli.commands.dashboard import rest_options
 from tailrace.common import options
 
 _PATH = click.Path(path_type=Path)
@@ -53,8 +54,14 @@ def _log_to_stderr() -> None:
     default=10,
     help="A task manager that is silent for so long is given up.",
 )
+@rest_options
 def jobmanager(
-    bind: str, state_dir: Path, secret_file: Path, checkpoint_dir: str | None, heartbeat_timeout: float
+    bind: str,
+    state_dir: Path,
+    secret_file: Path,
+    checkpoint_dir: str | None,
+    heartbeat_timeout: float,
+    rest: dict[str, str],
 ) -> None:
     """Run a cluster's job manager, which plans jobs and sees them through."""
     for number in (signal.SIGTERM, signal.SIGINT):  # All that matters is stored, so there is nothing to finish.
@@ -62,7 +69,7 @@ def jobmanager(
     _log_to_stderr()
     from tailrace.jobmanager.standing import serve
 
-    serve(bind, state_dir.absolute(), secret_file, checkpoint_dir, heartbeat_timeout)
+    serve(bind, state_dir.absolute(), secret_file, checkpoint_dir, heartbeat_timeout, rest)
 
 
 @click.command()
@@ -111,11 +118,19 @@ def cluster() -> None:
 @_option("--bind", metavar="HOST:PORT", help="For the job manager.  [default: a free port on 127.0.0.1; on Ray, 6123]")
 @_ray_option
 @_option("--shared-dir", type=_PATH, help="With --ray: a folder on every node, for the state and the secret.")
-def start(task_managers: int, slots: int | None, bind: str | None, ray: str | None, shared_dir: Path | None) -> None:
+@rest_options
+def start(
+    task_managers: int,
+    slots: int | None,
+    bind: str | None,
+    ray: str | None,
+    shared_dir: Path | None,
+    rest: dict[str, str],
+) -> None:
     """Start it in the background. It takes up the jobs that it had when it was stopped."""
     from tailrace.cli import standing
 
-    standing.start(task_managers, slots, bind, ray, shared_dir)
+    standing.start(task_managers, slots, bind, ray, shared_dir, rest)
 
 
 @cluster.command()
