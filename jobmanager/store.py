@@ -8,9 +8,7 @@ from __future__ import annotations
 
 import uuid
 from contextlib import ExitStack, suppress
-from pathlib import Path
 
-from tailrace.common import storage
 from tailrace.common.checkpoints import files
 from tailrace.common.checkpoints.metadata import Checkpoint
 from tailrace.common.errors import TailraceError
@@ -25,15 +23,15 @@ class TakenOver(TailraceError):
 class JobStore:
     """`marker` is a link to the folder, named after the plan, that exists while an unfinished job has output."""
 
-    def __init__(self, folder: Location | Path, marker: Location | Path, last_entry: int = 0) -> None:
-        self.folder = storage.at(folder)
-        self._marker = storage.at(marker)
+    def __init__(self, folder: Location, marker: Location, last_entry: int = 0) -> None:
+        self.folder = folder
+        self._marker = marker
         self._last_entry = last_entry
         self._hold: ExitStack | None = None
 
     @staticmethod
-    def is_in_use(folder: Location | Path) -> bool:
-        return storage.at(folder).is_held()
+    def is_in_use(folder: Location) -> bool:
+        return folder.is_held()
 
     def append(self, checkpoint: Checkpoint, publishes: bool = False) -> None:
         """Record a checkpoint, and clear those before it. `publishes` says that output is about to be committed."""
@@ -58,9 +56,9 @@ class JobStore:
         with suppress(OSError):  # What stays now goes with the next checkpoint.
             self.folder.remove_all([*entries[:-1], *self._unneeded_data(checkpoint)])
 
-    def export(self, checkpoint: Checkpoint, directory: Location | Path) -> Location:
+    def export(self, checkpoint: Checkpoint, directory: Location) -> Location:
         """Copy the latest checkpoint into a savepoint, which stands alone and can be moved."""
-        savepoint = storage.at(directory) / f"savepoint-{checkpoint.job[:6]}-{uuid.uuid4().hex[:12]}"
+        savepoint = directory / f"savepoint-{checkpoint.job[:6]}-{uuid.uuid4().hex[:12]}"
         try:
             files.make_folder(savepoint, files.DATA)
             for stored in set(checkpoint.files()):
