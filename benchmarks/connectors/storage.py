@@ -78,6 +78,9 @@ def measure(count: int, flink_python: str | None, folder: Path, server: S3Server
     jars = []
     if flink_python:
         jars = [fetch(artifact, TOOLS / "flink-jars") for artifact in PARQUET_JARS]
+        # Unless it is told its home, PyFlink replaces the folder of plugins with its own.
+        find_home = [flink_python, "-c", "import pyflink; print(pyflink.__path__[0])"]
+        os.environ["FLINK_HOME"] = subprocess.check_output(find_home, text=True).strip()
         os.environ["FLINK_PLUGINS_DIR"] = str(fetch(S3_PLUGIN, TOOLS / "flink-plugins/s3").parents[1])
     full = write_inputs(count, folder / "full", server)
     small = write_inputs(count // WARM_UP_SHARE, folder / "small", server)

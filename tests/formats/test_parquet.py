@@ -12,10 +12,11 @@ import pytest
 
 from tailrace.common.batch import Batch
 from tailrace.common.errors import DataError, JobError
-from tailrace.common.formats.parquet import Parquet
+from tailrace.common.formats.parquet import Parquet, reader
 from tailrace.common.plan.node import Field
 from tailrace.jobmanager.binder.type_names import bind_type
 from tailrace.jobmanager.sql import parse_type
+from tests.support.in_process import run_jobs_in_process, stop_after
 
 MOMENT = datetime.datetime(2024, 7, 1, 12, 0, 0, 123456)
 
@@ -264,3 +265,17 @@ def test_streams_write_and_read_parquet(tmp_path):
     streams.execute()
     source = FileSource.for_bulk_file_format(ParquetColumnarRowInputFormat(row), str(tmp_path)).build()
     assert list(streams.from_source(source, WatermarkStrategy.no_watermarks(), "files").execute_and_collect()) == rows
+
+
+def test_a_savepoint_goes_on_inside_a_row_group(env, tmp_path, monkeypatch):
+    monkeypatch.setattr(reader, "BATCH_ROWS", 7)
+    (tmp_path / "in").write_bytes(stored({"n": range(200)}, row_group_size=30))
+    for name in ("in", "out"):
+        table(env, f"`{name}`", "n INT", tmp_path / name)
+    run_jobs_in_process(monkeypatch, stop_after(40, tmp_path / "saved"))
+    env.execute_sql("INSERT INTO `out` SELECT * FROM `in`").wait()
+    assert pq.read_table(tmp_path / "out").num_rows < 200
+    env.get_config().set("execution.state-recovery.path", str(tmp_path / "saved"))
+    run_jobs_in_process(monkeypatch)
+    env.execute_sql("INSERT INTO `out` SELECT * FROM `in`").wait()
+    assert sorted(pq.read_table(tmp_path / "out")["n"].to_pylist()) == list(range(200))

@@ -68,7 +68,7 @@ class FromArrow:
             )
         try:
             return self._converted(array, field, stored)
-        except pa.ArrowInvalid as error:
+        except (pa.ArrowInvalid, pl.exceptions.ComputeError) as error:
             raise DataError(
                 f"The column `{field.name}` holds a value that is no {declared.bare()}: {error}.\n"
                 f"  Declare it as {t.BYTES if stored.kind in t.TEXTS else stored}."
@@ -88,10 +88,8 @@ class FromArrow:
                 return Program([call("PARSE_JSON", Column(0, t.STRING))], [field.name], {})(texts)[0]
             case Kind.TIMESTAMP | Kind.TIMESTAMP_LTZ:
                 return self._timestamps(array, declared)
-            case Kind.CHAR | Kind.VARCHAR:
-                texts = (array if stored.kind in t.TEXTS else array.cast(pa.binary_view())).cast(pa.string_view())
-                texts.validate(full=True)  # Neither pyarrow's reader nor Polars checks that it is UTF-8.
-                return pl.Series(texts)
+            case Kind.CHAR | Kind.VARCHAR:  # Only on its way from bytes is text checked to be UTF-8.
+                return pl.Series(array.cast(pa.binary_view())).cast(pl.String)
             case Kind.BINARY | Kind.VARBINARY:
                 return pl.Series(array).cast(pl.Binary)
             case Kind.DECIMAL:
