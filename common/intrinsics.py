@@ -7,6 +7,7 @@ None checks bounds.
 from __future__ import annotations
 
 import ctypes
+import functools
 from collections.abc import Callable
 from typing import Any, TypeVar
 
@@ -48,12 +49,12 @@ def _pointer(builder: Any, data: Any, at: Any, target: Any) -> Any:
     return builder.bitcast(builder.gep(data, [at]), target.as_pointer())
 
 
-def _emit_matches(builder: Any, data: Any, at: Any, byte: Any) -> Any:
+def _emit_comparison(relation: str, builder: Any, data: Any, at: Any, byte: Any) -> Any:
     vector = ir.VectorType(_BYTE, LANES)
     loaded = builder.load(_pointer(builder, data, at, vector), align=1)
     first = builder.insert_element(vector(ir.Undefined), builder.trunc(byte, _BYTE), _INT32(0))
     wanted = builder.shuffle_vector(first, first, ir.VectorType(_INT32, LANES)([0] * LANES))
-    return builder.bitcast(builder.icmp_unsigned("==", loaded, wanted), _WORD)
+    return builder.bitcast(builder.icmp_unsigned(relation, loaded, wanted), _WORD)
 
 
 def _emit_prefetch(builder: Any, address: Any) -> Any:
@@ -63,10 +64,16 @@ def _emit_prefetch(builder: Any, address: Any) -> Any:
     return _WORD(0)
 
 
-@_compiled_as(_emit_matches)
+@_compiled_as(functools.partial(_emit_comparison, "=="))
 def matches(data: Bytes, at: int, byte: int) -> int:
     """Bit i tells whether `data[at + i]` is `byte`."""
     return sum(1 << lane for lane in range(LANES) if data[at + lane] == byte)
+
+
+@_compiled_as(functools.partial(_emit_comparison, "<"))
+def below(data: Bytes, at: int, byte: int) -> int:
+    """Bit i tells whether `data[at + i]` is less than `byte`."""
+    return sum(1 << lane for lane in range(LANES) if data[at + lane] < byte)
 
 
 @_compiled_as(lambda builder, data, at: builder.load(_pointer(builder, data, at, _WORD), align=1))

@@ -39,6 +39,7 @@ from tailrace.common.json_text.tokens import (
 from tailrace.common.kernels import inlined, kernel
 
 _E, _U = b"eu"
+_TURNS = 256
 _MIXER = -0x61C8864680B583EB
 
 
@@ -92,6 +93,14 @@ def _word(data: Bytes, at: int, end: int) -> int:
 
 
 @inlined
+def _same(data: Bytes, at: int, end: int, other: Bytes, other_at: int) -> bool:
+    shift = other_at - at
+    while at < end and _word(data, at, end) == _word(other, at + shift, end + shift):
+        at += 8
+    return at >= end
+
+
+@inlined
 def _slot(table: Ints, names: Bytes, offsets: Ints, data: Bytes, start: int, end: int) -> int:
     """Where a name is in a hash table of the names' numbers, or else the free place for it."""
     mixed = 0
@@ -99,11 +108,8 @@ def _slot(table: Ints, names: Bytes, offsets: Ints, data: Bytes, start: int, end
         mixed = wrapping_product(mixed ^ _word(data, at, end), _MIXER)
     slot = shift_right(mixed, 40) & (len(table) - 1)
     while table[slot] >= 0:
-        shift = offsets[table[slot]] - start
-        same, at = offsets[table[slot] + 1] == end + shift, start
-        while same and at < end:
-            same, at = _word(data, at, end) == _word(names, at + shift, end + shift), at + 8
-        if same:
+        name = offsets[table[slot]]
+        if offsets[table[slot] + 1] - name == end - start and _same(data, start, end, names, name):
             break
         slot = (slot + 1) & (len(table) - 1)
     return slot
@@ -123,21 +129,30 @@ def members(data: Bytes, spans: Ints, kinds: Smalls, names: Bytes, offsets: Ints
     for field in range(width):
         table[_slot(table, names, offsets, names, offsets[field], offsets[field + 1])] = field
 
+    # Records nearly always repeat their keys in order. For each turn: where such a key was, its length, its field.
+    earlier, lengths, fields = np.zeros(_TURNS, np.int64), np.zeros(_TURNS, np.int64), np.zeros(_TURNS, np.int64)
+
     for row in range(count):
         if kinds[row] != OBJECT:
             continue
-        end = spans[2 * row + 1]
+        end, turn = spans[2 * row + 1], 0
         at = skip_spaces(data, spans[2 * row] + 1, end)
         closed = data[at] == OPEN_OBJECT + TO_CLOSER
         while not closed:
-            key_end, start, kind = key(data, at, end)
-            if kind == BROKEN:
-                break
-            if kind == ESCAPED and key_end - at <= 6 * len(names):
-                size = unescape(data, at + 1, key_end, plain_key, 0)
-                field = table[_slot(table, names, offsets, plain_key, 0, size)]
+            turn = (turn + 1) & (_TURNS - 1)
+            start, field = at + lengths[turn], fields[turn]
+            if at < start < end and _same(data, at, start, data, earlier[turn]):
+                start = skip_spaces(data, start, end)
             else:
-                field = table[_slot(table, names, offsets, data, at + 1, key_end)]
+                key_end, start, kind = key(data, at, end)
+                if kind == BROKEN:
+                    break
+                if kind == ESCAPED and key_end - at <= 6 * len(names):
+                    size = unescape(data, at + 1, key_end, plain_key, 0)
+                    field = table[_slot(table, names, offsets, plain_key, 0, size)]
+                else:
+                    field = table[_slot(table, names, offsets, data, at + 1, key_end)]
+                earlier[turn], lengths[turn], fields[turn] = at, start - at, field
             at, kind = value(data, start, end, closers)
             if kind == BROKEN:
                 break

@@ -5,8 +5,10 @@ A text must be followed by a control character, such as its line end, and by pad
 
 from __future__ import annotations
 
+import numpy as np
+
 from tailrace.common.arrays import Bytes, MutableBytes
-from tailrace.common.intrinsics import load_word, lowest_bit, wrapping_sum
+from tailrace.common.intrinsics import LANES, below, load_word, lowest_bit, matches
 from tailrace.common.kernels import inlined
 
 # The kinds of value. ESCAPED is a string with a backslash in it. The end of a BROKEN value is the place of its fault.
@@ -20,8 +22,6 @@ LOWER_CASE = 0x20
 
 _A, _B, _E, _F, _N, _R, _T, _U = b"abefnrtu"
 _NULL, _TRUE, _FALSE = (int.from_bytes(word, "little") for word in (b"null", b"true", b"false"))
-_EACH_BYTE = 0x0101010101010101
-_HIGH_BITS = -0x7F7F7F7F7F7F7F80
 
 
 @inlined
@@ -31,22 +31,16 @@ def is_space(byte: int) -> bool:
 
 @inlined
 def skip_spaces(data: Bytes, at: int, end: int) -> int:
-    while is_space(data[at]) and at < end:
+    while is_space(data[np.uint64(at)]) and at < end:
         at += 1
     return at
 
 
 @inlined
 def skip_digits(data: Bytes, at: int) -> int:
-    while ZERO <= data[at] <= NINE:
+    while ZERO <= data[np.uint64(at)] <= NINE:
         at += 1
     return at
-
-
-@inlined
-def _bytes_below(word: int, limit: int) -> int:
-    """Its lowest set bit is in the first byte that is below `limit`."""
-    return wrapping_sum(word, -limit * _EACH_BYTE) & ~word & _HIGH_BITS
 
 
 @inlined
@@ -77,17 +71,16 @@ def _escape(data: Bytes, at: int) -> tuple[int, int]:
 
 @inlined
 def string(data: Bytes, at: int) -> tuple[int, int]:
-    """Looks at eight bytes at a time for a quote, a backslash or a control character."""
+    """Looks at many bytes at a time for a quote, a backslash or a control character."""
     at, kind = at + 1, STRING
     while True:
-        word = load_word(data, at)
-        stops = _bytes_below(word ^ QUOTE * _EACH_BYTE, 1) | _bytes_below(word ^ BACKSLASH * _EACH_BYTE, 1)
-        stops |= _bytes_below(word, SPACE)
+        quotes = matches(data, at, QUOTE)
+        stops = quotes | matches(data, at, BACKSLASH) | below(data, at, SPACE)
         if not stops:
-            at += 8
+            at += LANES
             continue
-        at += lowest_bit(stops) >> 3
-        if data[at] == QUOTE:
+        at += lowest_bit(stops)
+        if lowest_bit(quotes) == lowest_bit(stops):
             return at + 1, kind
         after, unit = _escape(data, at)
         if data[at] != BACKSLASH or unit < 0:
