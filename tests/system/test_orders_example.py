@@ -100,4 +100,5 @@ def test_the_results_are_exact(s3, tmp_path, monkeypatch):  # noqa: F811
         assert (totals(), windows()) == (expected_totals, expected_windows)
         job.send_signal(signal.SIGINT)
         output = "".join(commands.finish(job)[1:])
+        assert re.search("PostgreSQL at .* cannot be reached", output)
         assert PASSWORD not in output and SECRET_KEY not in output

@@ -28,6 +28,7 @@ class Session:
         self._kind = _kind_of(table)
         self._database: Database | None = None
         self._is_known_to_exist = subtask.attempt > 0
+        self._remark = subtask.remark
         self._closed = threading.Event()
         self._thread = ThreadPoolExecutor(1, "database")
         self._first_contact = self._thread.submit(self._run, lambda _: None)
@@ -73,6 +74,8 @@ class Session:
                     raise
                 if time.monotonic() >= deadline or self._closed.wait(_pause_s(failures := failures + 1)):
                     raise self._unreachable(error) from None
+                if self._is_known_to_exist:
+                    self._remark(f"{self._table.address} cannot be reached. The job keeps trying.")
             else:
                 self._is_known_to_exist = True
                 return self._database
