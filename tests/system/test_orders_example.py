@@ -53,11 +53,11 @@ def test_the_results_are_exact(s3, tmp_path, monkeypatch):  # noqa: F811
             return running.enter_context(commands.ended(commands.start(command, tmp_path)))
 
         def totals():
-            assert job.poll() is None, job.communicate()
+            assert job.poll() is None, said()
             return postgres.run("SELECT * FROM totals ORDER BY country")
 
         def files():
-            assert job.poll() is None, job.communicate()
+            assert job.poll() is None, said()
             return [path for path in s3.paths(folder) if not re.search(r"/[._]", path)]
 
         def windows():
@@ -67,6 +67,9 @@ def test_the_results_are_exact(s3, tmp_path, monkeypatch):  # noqa: F811
                 for row in pyarrow.parquet.read_table(io.BytesIO(s3.get(path))).to_pylist()
             )
 
+        def said():
+            return (tmp_path / "output").read_text()
+
         def goes_on():
             for _ in range(2):  # The first change may have been under way already.
                 before = totals()
@@ -74,14 +77,20 @@ def test_the_results_are_exact(s3, tmp_path, monkeypatch):  # noqa: F811
 
         generator = start(sys.executable, EXAMPLE / "generate.py")
         assert generator.stdout.readline(), generator.stderr.read()
-        job = start(*commands.TAILRACE, "run", EXAMPLE / "orders.sql", "-p", "2")
+        job = start(
+            "sh", "-c", 'exec "$@" >output 2>&1', "sh", *commands.TAILRACE, "run", EXAMPLE / "orders.sql", "-p", "2"
+        )
         commands.eventually(files)
         commands.processes(job, "taskmanager.worker")[0].kill()
-        for server in (postgres, kafka, s3):
+        for name, server in (("PostgreSQL", postgres), ("Kafka", kafka)):
             goes_on()
             server.stop()
-            time.sleep(14 if server is s3 else 3)  # Long enough for the job to need it: a window lasts 10 s.
+            commands.eventually(lambda name=name: re.search(f"{name} at .* cannot be reached", said()))
             server.start()
+        goes_on()
+        s3.stop()
+        time.sleep(14)  # So that a window falls due meanwhile.
+        s3.start()
         goes_on()
         generator.send_signal(signal.SIGINT)
         assert commands.finish(generator)[0] == 0
@@ -99,6 +108,5 @@ def test_the_results_are_exact(s3, tmp_path, monkeypatch):  # noqa: F811
         commands.eventually(lambda: {row[:2] for row in windows()} >= {row[:2] for row in expected_windows})
         assert (totals(), windows()) == (expected_totals, expected_windows)
         job.send_signal(signal.SIGINT)
-        output = "".join(commands.finish(job)[1:])
-        assert re.search("PostgreSQL at .* cannot be reached", output)
-        assert PASSWORD not in output and SECRET_KEY not in output
+        commands.finish(job)
+        assert PASSWORD not in said() and SECRET_KEY not in said()

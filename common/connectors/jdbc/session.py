@@ -27,7 +27,7 @@ class Session:
         self._table, self._retries = table, retries
         self._kind = _kind_of(table)
         self._database: Database | None = None
-        self._is_known_to_exist = subtask.attempt > 0
+        self._is_known_to_exist = subtask.is_restart
         self._remark = subtask.remark
         self._closed = threading.Event()
         self._thread = ThreadPoolExecutor(1, "database")
