@@ -60,6 +60,8 @@ class Admission:
             return reject(SqlError(checked.error))
         if problem := next(filter(None, checked.problems.values()), ""):
             return reject(SqlError(problem, shared_paths.ADVICE))
+        if not self._keeper.must_store(launch):
+            return accept(None)
         self._chores.run(lambda: self._keeper.take_on(launch), accept, reject)
         return []
 

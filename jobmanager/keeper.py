@@ -48,6 +48,10 @@ class Keeper:
             request = replace(request, config=config)
         return plan_launch(request, standing=self._standing is not None)
 
+    def must_store(self, launch: Launch) -> bool:
+        """Whether `take_on` has anything to do."""
+        return bool(self._standing or launch.origin or settings.START_FRESH.read(launch.request.config))
+
     def take_on(self, launch: Launch) -> None:
         take_over(launch)
         if not launch.request.again:

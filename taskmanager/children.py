@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import os
+import shutil
 import signal
 import subprocess
 from collections.abc import Iterator
@@ -29,7 +30,7 @@ _MOST_OUTPUT_BYTES = 1 << 16
 
 class Child:
     def __init__(self, name: str, setup: Setup, secret: str) -> None:
-        self.name = name
+        self.name, self._setup = name, setup
         self.process = processes.spawn(
             "tailrace.taskmanager.worker",
             name,
@@ -75,6 +76,10 @@ class Child:
         self._killed_for = reason
         self.process.kill()
 
+    def clear_up(self) -> None:
+        self._setup.socket_of(self.name).unlink(missing_ok=True)
+        shutil.rmtree(self._setup.files_of(self.name), ignore_errors=True)
+
     def cause_of_death(self) -> str:
         pid, status = self.process.pid, self.process.returncode
         if status >= 0:
@@ -112,6 +117,7 @@ class Children:
             child.read()
             child.output = None
             processes.end([self.by_name.pop(child.name).process], 0)
+            child.clear_up()
             yield child
 
     def end_all(self, grace_s: float) -> None:
@@ -119,3 +125,5 @@ class Children:
         for child in children if not grace_s else ():
             child.kill()
         processes.end([child.process for child in children], grace_s)
+        for child in children:
+            child.clear_up()

@@ -30,6 +30,13 @@ class Setup(msgspec.Struct, frozen=True):
     port_shift: int = 0
     """From the port that a worker listens on to the one that others reach it by."""
 
+    def socket_of(self, worker: str) -> Path:
+        return Path(self.folder, worker)
+
+    def files_of(self, worker: str) -> Path:
+        """For those that travel with its job."""
+        return Path(self.folder, f"{worker}-files")
+
 
 class Lease:
     """How long the job manager is sure to count on this task manager. Past that, others may be doing its work.

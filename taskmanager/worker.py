@@ -9,12 +9,10 @@ import gc
 import itertools
 import os
 import sys
-import tempfile
 import time
 import traceback
 from collections.abc import Callable, Iterator
-from contextlib import AbstractContextManager, ExitStack, contextmanager, nullcontext, suppress
-from pathlib import Path
+from contextlib import AbstractContextManager, contextmanager, nullcontext, suppress
 from typing import NoReturn
 
 import msgspec
@@ -43,12 +41,12 @@ class Worker:
     def __init__(self, name: str, setup: Setup, network: Network) -> None:
         self._setup = setup
         self._lease = Lease(setup.folder) if setup.shared else None
-        self._data = DataPort(network, setup.bind or f"ipc://{setup.folder}/{name}", name)
+        self._data = DataPort(network, setup.bind or f"ipc://{setup.socket_of(name)}", name)
         self._control = network.dial(setup.job_manager, zmq.DEALER)
         self._helper: Background[list[Message]] = Background("helper")
         self._identity = ("", 0, 0)
         self._attempt: Attempt | None = None
-        self._leftovers = ExitStack()
+        self._files = setup.files_of(name)
         self._failed = self._spent = self._stopping = False
         self.report(
             messages.WorkerReady(name, self._data.labelled(_advertised(bound_address(self._data.socket), setup)))
@@ -135,10 +133,9 @@ class Worker:
         if self._setup.slot_bytes:
             order.graph.config.setdefault(WORKER_MEMORY.name, str(self._setup.slot_bytes))
         if order.files:
-            self._spent, folder = True, tempfile.TemporaryDirectory(dir=self._setup.folder, ignore_cleanup_errors=True)
-            shipping.HOST.folder = self._leftovers.enter_context(folder)
-            attachments.unpack(order.files, Path(folder.name), order.graph.config)
-            sys.path.append(folder.name)
+            self._spent, shipping.HOST.folder = True, str(self._files)
+            attachments.unpack(order.files, self._files, order.graph.config)
+            sys.path.append(str(self._files))
         self._attempt = Attempt(order, self._data.open(*self._identity, order.addresses), self)
         self.report(self._attempt.prepare())
         if order.subtask == order.graph.parallelism - 1:  # The least likely to have a split to read.
@@ -151,7 +148,6 @@ class Worker:
                 continue
             # Users' code can leave anything behind: modules, threads, patches, memory, and other users' data.
             spent = self._spent or (self._setup.shared and (shipping.HOST.has_run_code or self._failed))
-            self._leftovers.close()
             self.report(replace(message, spent=spent))
             _collect_garbage()
 

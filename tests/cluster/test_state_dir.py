@@ -1,3 +1,6 @@
+import shutil
+from pathlib import Path
+
 import pytest
 
 from tailrace.common import messages
@@ -43,3 +46,12 @@ def test_a_record_that_cannot_be_trusted_is_never_passed_over(state, change, com
     record.write_bytes(change(record.read_bytes()))
     with pytest.raises(TailraceError, match=complaint):
         StateDir(state.path, "secret").take_over(0)
+
+
+def test_a_directory_of_format_1_still_opens(tmp_path):
+    """Never make these files again: they stand for those that users have."""
+    shutil.copytree(Path(__file__).with_name("state_dir_format_1"), tmp_path / "jobs")
+    state = StateDir(tmp_path, "secret")
+    ((status, request),) = state.unfinished()
+    assert status == STATUS and messages.decode(request) == REQUEST
+    assert [(past.status.phase, past.ended.summary.rows_out) for past in state.past()] == [("FINISHED", 2)]
