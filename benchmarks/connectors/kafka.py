@@ -165,8 +165,9 @@ def measure(large: Data, small: Data, ours: harness.Engine, flink: harness.Engin
     ]
     with ProcessPoolExecutor(2, get_context("spawn")) as pool:
         for name, statements, details, bare, bare_detail in cases:
+            settings = CHECKPOINTS if "exactly-once" in details else {}
             seconds, *rival = (
-                engine.seconds(statements(large, *details), statements(small, *details), CHECKPOINTS)
+                engine.seconds(statements(large, *details), statements(small, *details), settings)
                 for engine in filter(None, [ours, flink])
             )
             if rival:

@@ -2,12 +2,18 @@
 
 from dataclasses import replace
 
+import polars as pl
 import pytest
 
-from tailrace.common import messages
-from tailrace.common.connectors import Publisher, Sink, _write_ahead, blackhole
+from tailrace.common import messages, storage
+from tailrace.common.batch import Batch
+from tailrace.common.connectors import Publisher, Sink, Subtask, _write_ahead, blackhole
 from tailrace.common.connectors._write_ahead import WriteAhead
+from tailrace.common.jobgraph import JobGraph
+from tailrace.jobmanager.scheduler.checkpoints import DEFAULT_INTERVAL_MS, PROMPT_INTERVAL_MS, CheckpointCoordinator
+from tailrace.jobmanager.scheduler.orders import Stored
 from tailrace.table import EnvironmentSettings, TableEnvironment
+from tests.support.commands import eventually
 from tests.support.in_process import run_jobs_in_process, stop_after
 
 NUMBERS = list(range(60))
@@ -81,3 +87,27 @@ def test_a_checkpoint_interval_publishes_along_the_way(ledger):
     assert 15 <= len(ledger.rows) < len(NUMBERS)
     ledger.run(parallelism=3, **{"execution.state-recovery.path": str(ledger.folder / "first")})
     assert sorted(ledger.rows) == NUMBERS
+
+
+def test_a_writer_that_is_far_ahead_waits_until_its_worker_has_published(ledger):
+    writer = WriteAhead(Subtask("", 0, 0, 0, 1, lambda: 0, checkpoint_folder=storage.at(str(ledger.folder), {})))
+    writer.set_publishing(True)
+    writer.write(Batch([pl.Series(range(1_000))], 1_000))
+    assert writer.is_full()
+    writer.set_publishing(False)
+    eventually(lambda: not writer.is_full())
+    writer.close()
+
+
+def test_waiting_rows_bring_the_checkpoint_forward_as_long_as_checkpoints_are_cheap():
+    coordinator = CheckpointCoordinator("j", JobGraph((), {}, 1, False, False, []), "", None, 0)
+    coordinator.begin_attempt(1, 0)
+    assert coordinator.due_at_ms() == DEFAULT_INTERVAL_MS
+    coordinator.handle(messages.OutputWaiting("j", 0, 0), 5)
+    assert coordinator.due_at_ms() == PROMPT_INTERVAL_MS
+    coordinator.trigger(1_000)
+    coordinator.handle(messages.Acknowledged("j", 0, 0, 1, {}, []), 1_300)
+    coordinator.handle(Stored("j"), 1_300)
+    assert coordinator.due_at_ms() == 1_300 + DEFAULT_INTERVAL_MS
+    coordinator.handle(messages.OutputWaiting("j", 0, 0), 1_400)
+    assert coordinator.due_at_ms() == 1_300 + 10 * 300

@@ -186,3 +186,12 @@ def test_types_and_values_that_avro_cannot_hold():
     fields = fields_of("a ARRAY<INT NOT NULL>")
     with pytest.raises(DataError, match="`a` holds a NULL"):
         Avro(fields, {}, {}).message_encoder().encode(batch_of([[[None]]], fields))
+
+
+def test_a_partitioned_table_of_files(env, tmp_path):
+    stored = f"'connector' = 'filesystem', 'path' = '{tmp_path}', 'format' = 'avro'"
+    env.execute_sql(f"CREATE TABLE t (n INT, shop STRING) PARTITIONED BY (shop) WITH ({stored})")
+    env.execute_sql("INSERT INTO t VALUES (1, 'a'), (2, 'b'), (NULL, 'a')").wait()
+    (written,) = tmp_path.glob("shop=a/part-*")
+    assert list(fastavro.reader(io.BytesIO(written.read_bytes()))) == [{"n": 1}, {"n": None}]
+    assert sorted(row[0] for row in env.execute_sql("SELECT shop FROM t").collect()) == ["a", "a", "b"]

@@ -1,7 +1,9 @@
-"""With default settings, no crash loses or repeats a row in Kafka."""
+"""Kafka jobs as `tailrace run` runs them. With default settings, no crash loses or repeats a row."""
 
 import contextlib
+import itertools
 import signal
+import threading
 
 import pytest
 
@@ -17,7 +19,7 @@ from tailrace.common.errors import DataError
 from tailrace.common.plan.node import Field
 from tailrace.common.plan.tables import TableSpec
 from tailrace.common.values import from_python
-from tests.support.commands import TAILRACE, ended, eventually, finish, processes, start, start_sql
+from tests.support.commands import PATIENCE_S, TAILRACE, ended, eventually, finish, processes, start, start_sql
 from tests.support.servers.kafka import Kafka
 
 CSV = {"format": "csv"}
@@ -141,3 +143,18 @@ def test_a_sender_that_was_given_up_for_dead_cannot_repeat_a_parcel(kafka):
     publish(2, rows[2:])
     publish(1, rows[:2])
     assert (numbers_in(kafka, "fenced"), numbers_in(kafka, "fenced", "read_uncommitted")) == ([0, 1, 2], [0, 0, 1, 2])
+
+
+def test_an_empty_partition_that_holds_the_windows_open_is_named(kafka, tmp_path):
+    kafka.create("lopsided", 2)
+    for time_ms in (1_000, 5_000):
+        kafka.send("lopsided", ["1"], partition=0, timestamp=time_ms)
+    columns = "n INT, ts TIMESTAMP_LTZ(3) METADATA FROM 'timestamp', WATERMARK FOR ts AS ts"
+    windows = "TUMBLE(TABLE lopsided, DESCRIPTOR(ts), INTERVAL '1' SECOND)"
+    query = f"SELECT COUNT(*) FROM {windows} GROUP BY window_start, window_end"
+    with run(tmp_path, [kafka.table("lopsided", columns, CSV), query]) as client:
+        watchdog = threading.Timer(PATIENCE_S, client.kill)
+        watchdog.start()
+        lines = list(itertools.takewhile(lambda line: "idle-timeout" not in line, client.stderr))
+        watchdog.cancel()
+    assert "partition 1 of topic lopsided" in "".join(lines)

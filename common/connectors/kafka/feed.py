@@ -125,7 +125,8 @@ class Feed:
         except Unreachable:
             self._say_unreachable()
             return
-        self._look_at_s = time.monotonic() + self._look_every_s
+        finally:
+            self._look_at_s = time.monotonic() + self._look_every_s
         existing = set(self.existing)
         for reader in readers:
             if reader.split.partition not in existing:

@@ -13,7 +13,7 @@ from tailrace.common import datatypes as t
 from tailrace.common.arrays import Ints
 from tailrace.common.batch import DELETE, UPDATE_AFTER, Batch
 from tailrace.common.connectors._message_formats import blame
-from tailrace.common.connectors.kafka import settings
+from tailrace.common.connectors.kafka import envelopes, settings
 from tailrace.common.connectors.kafka.splits import Partition
 from tailrace.common.connectors.kafka.table import KafkaTable, Part
 from tailrace.common.errors import DataError
@@ -57,7 +57,8 @@ class RowDecoder:
         self._key = None
         if table.key and (table.upsert or set(from_key) & set(table.key.columns)):
             self._key = _PartDecoder("key", table.key, from_key, counters)
-        self.fields = {"value", *(["key"] if self._key else []), *(read for read in reads if isinstance(read, str))}
+        self._envelope = envelopes.entries_of(table.options)
+        self.fields = {"value", *(["key"] if self._key else []), *(name for name in READABLE if name in reads)}
         """Those of a message that are needed."""
 
     def decode(self, messages: pl.DataFrame, partition: Partition) -> Batch:
@@ -83,10 +84,15 @@ class RowDecoder:
                 keys[column] = values[column].zip_with(pl.Series(rows >= 0), keys[column])
         found = values | keys
         columns = [
-            arrays.gather([messages[read]], origins)[0] if isinstance(read, str) else found[read]
-            for read in self._reads
+            self._metadata(read, messages, origins) if isinstance(read, str) else found[read] for read in self._reads
         ]
         return Batch(columns, len(origins), kinds)
+
+    def _metadata(self, name: str, messages: pl.DataFrame, origins: Ints) -> pl.Series:
+        if name in READABLE:
+            return arrays.gather([messages[name]], origins)[0]
+        column, own_origins = self._envelope[name].read(messages["value"])
+        return arrays.gather([column], _rows_by_message(own_origins, len(messages))[origins])[0]
 
 
 def _rows_by_message(origins: Ints, messages: int) -> Ints:

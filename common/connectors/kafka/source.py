@@ -8,7 +8,7 @@ from typing import TYPE_CHECKING, Any
 
 from tailrace.common.config import Config
 from tailrace.common.connectors import Reader, Source, Subtask
-from tailrace.common.connectors.kafka import settings
+from tailrace.common.connectors.kafka import envelopes, settings
 from tailrace.common.connectors.kafka.reader import PartitionReader
 from tailrace.common.connectors.kafka.records import READABLE, RowDecoder
 from tailrace.common.connectors.kafka.splits import ENDLESS, Selection, Split
@@ -24,7 +24,6 @@ _ASK_FEED_MS = 1_000
 
 
 class KafkaSource(Source):
-    metadata = READABLE
     independent_splits = True
 
     def __init__(self, table: TableSpec, config: Config, upsert: bool = False) -> None:
@@ -33,6 +32,7 @@ class KafkaSource(Source):
         self._look_every_ms = settings.DISCOVERY.read(table.options)
         self._decoder: RowDecoder | None = None
         self._feed: Feed | None = None
+        self.metadata = READABLE | {name: each.type for name, each in envelopes.entries_of(table.options).items()}
         self.changes = "upsert" if upsert else self._table.value.changes
         self.bounded = self._selection.bounded
         self.idle_timeout_ms = settings.IDLE_TIMEOUT.read(table.options)

@@ -1,9 +1,18 @@
-"""What Kafka tables refuse before anything runs, and how Java's properties reach librdkafka."""
+"""What needs no broker: a Kafka table's options and properties, and how its messages become rows."""
 
+import json
+from collections import Counter
+
+import polars as pl
 import pytest
 
 from tailrace.common.connectors.kafka.properties import Properties
+from tailrace.common.connectors.kafka.records import RowDecoder
+from tailrace.common.connectors.kafka.table import KafkaTable
+from tailrace.common.datatypes import INT
 from tailrace.common.errors import SqlError
+from tailrace.common.plan.node import Field
+from tailrace.common.plan.tables import TableSpec
 
 TABLE = {
     "connector": "kafka",
@@ -84,3 +93,26 @@ def test_javas_properties_are_translated():
     }
     assert {name: properties.for_producer("id").get(name) for name in expected} == expected
     assert (properties.for_producer()["acks"], properties.for_producer()["enable.idempotence"]) == ("1", False)
+
+
+def decode(options, reads, **fields):
+    spec = TableSpec("orders", (Field("id", INT), Field("n", INT)), tuple((TABLE | options).items()))
+    messages = pl.DataFrame({name: pl.Series(values).cast(pl.Binary) for name, values in fields.items()})
+    batch = RowDecoder(KafkaTable(spec, {}, upsert=False), reads, Counter()).decode(messages, None)
+    return [column.to_physical().to_list() for column in batch.columns]
+
+
+def test_a_message_without_a_key_is_kept_and_one_with_a_broken_key_is_skipped():
+    keyed = {"key.format": "csv", "key.fields": "id", "value.fields-include": "EXCEPT_KEY"}
+    values = [json.dumps({"n": n}) for n in range(3)]
+    options = keyed | {"key.csv.ignore-parse-errors": "true"}
+    assert decode(options, [1, 0], key=[None, '"', "7"], value=values) == [[0, 2], [None, 7]]
+
+
+def test_both_rows_of_an_update_get_the_metadata_of_its_envelope():
+    change = {"op": "u", "before": {"n": 1}, "after": {"n": 2}, "source": {"ts_ms": 5, "table": "t"}}
+    options = {"format": "debezium-json", "debezium-json.schema-include": "true"}
+    reads = [1, "value.source.timestamp", "value.source.database", "value.source.properties"]
+    properties = [{"f0": "ts_ms", "f1": "5"}, {"f0": "table", "f1": "t"}]
+    found = decode(options, reads, value=[None, json.dumps({"payload": change})])
+    assert found == [[1, 2], [5, 5], [None, None], [properties] * 2]
