@@ -3,15 +3,18 @@
 from __future__ import annotations
 
 import importlib
+import pkgutil
 from collections.abc import Iterable, Mapping, Sequence
 from pathlib import Path
 from typing import Any
 
+import tailrace
 from tailrace.common import config, connectors, formats, options
 from tailrace.common.formats.csv import dialect
 from tailrace.common.functions.aggregates import AGGREGATES, AggregateFunction
 from tailrace.common.functions.registry import FUNCTIONS, Function
 from tailrace.common.options import Option
+from tailrace.common.plan.late_rows import LATE_ROWS_TABLE
 from tailrace.common.zones import Zone
 from tailrace.jobmanager.binder.over_functions import OVER_FUNCTIONS
 from tailrace.jobmanager.binder.refusals import REFUSED
@@ -61,7 +64,9 @@ _JOB_OPTIONS = (
     "Set these with `SET 'key' = 'value';`, `tailrace run -D key=value` or `get_config().set(key, value)`.\n"
     "Other keys are kept and have no effect; one that is close to a known key gives a warning."
 )
-_TABLE_OPTIONS = "These go in a table's WITH clause, or in an OPTIONS hint. An unknown one is refused."
+_TABLE_OPTIONS = (
+    "These go in a table's WITH clause, or in an OPTIONS hint. An unknown one is refused. Any connector takes this:"
+)
 _DEPEND_ON_THE_MACHINE = [config.PARALLELISM, config.TIME_ZONE]
 _UNITS: dict[object, dict[str, int]] = {
     options.duration_ms: {" h": 3_600_000, " min": 60_000, " s": 1000, " ms": 1},
@@ -102,10 +107,15 @@ def _section(title: str, rows: Mapping[str, str]) -> str:
 
 
 def options_page() -> str:
-    for package in ("table", "taskmanager.operators"):  # Some options are declared beside the code that reads them.
-        importlib.import_module(f"tailrace.{package}")
-    settable = [option for _, option in sorted(config.OPTIONS.items()) if option is not config.PLACE_IN_SCRIPT]
-    parts = [_OPTIONS_INTRODUCTION, _options("## Jobs", _JOB_OPTIONS, settable), f"## Connectors\n\n{_TABLE_OPTIONS}\n"]
+    for module in pkgutil.walk_packages(tailrace.__path__, "tailrace."):
+        if not module.name.endswith("__main__"):  # Options are declared beside the code that reads them.
+            importlib.import_module(module.name)
+    settable = [option for _, option in sorted(config.OPTIONS.items()) if not option.help.startswith("Set by the")]
+    parts = [
+        _OPTIONS_INTRODUCTION,
+        _options("## Jobs", _JOB_OPTIONS, settable),
+        _options("## Connectors", _TABLE_OPTIONS, [LATE_ROWS_TABLE]),
+    ]
     for name in connectors.names():
         connector = connectors.connector(name)
         own = [option for option in connector.options if option is not connectors.CONNECTOR_NAME]
@@ -134,7 +144,7 @@ def _default(option: Option[Any]) -> str:
     value = option.default
     if isinstance(value, bool):
         return str(value).lower()
-    if not value or option in _DEPEND_ON_THE_MACHINE:
+    if not value or isinstance(value, tuple) or option in _DEPEND_ON_THE_MACHINE:
         return ""
     if option.parse is dialect.DELIMITER.parse:
         return "" if value == dialect.NO_BYTE else chr(value)
