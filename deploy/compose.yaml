@@ -15,8 +15,10 @@ x-tailrace: &tailrace
 services:
   jobmanager:
     <<: *tailrace
-    command: [jobmanager, --bind, "0.0.0.0:6123", --state-dir, /var/lib/tailrace, --checkpoint-dir, /data/checkpoints]
-    ports: ["127.0.0.1:6123:6123"]
+    command: >
+      jobmanager --bind 0.0.0.0:6123 --state-dir /var/lib/tailrace --checkpoint-dir /data/checkpoints
+      --rest-bind-address 0.0.0.0 --rest-port 8081
+    ports: ["127.0.0.1:6123:6123", "127.0.0.1:8081:8081"]
     volumes:
       - secret:/etc/tailrace # The job manager makes the secret when it first starts.
       - state:/var/lib/tailrace
@@ -30,6 +32,7 @@ services:
   taskmanager:
     <<: *tailrace
     command: [taskmanager, --slots, "2"]
+    depends_on: [jobmanager] # So that they stop first, and can take their last checkpoints.
     deploy:
       replicas: 2
     volumes:

@@ -33,8 +33,6 @@ def start(
     task_managers: int, slots: int | None, bind: str | None, ray: str | None, shared_dir: Path | None, rest: Config
 ) -> None:
     flags = [f"--{name.replace('.', '-')}={value}" for name, value in rest.items()]
-    if ray and flags:
-        raise TailraceError("On Ray the dashboard takes no --rest options.\n  It listens on its node's loopback.")
     with _alone():
         if running := LocalCluster.find():
             raise TailraceError(
@@ -43,7 +41,7 @@ def start(
         if ray:
             on_ray = _on_ray(ray)
             slots = slots or on_ray.cpus_of_smallest_node()
-            local = on_ray.start(task_managers, slots, bind, (shared_dir or home()).absolute())
+            local = on_ray.start(task_managers, slots, bind, (shared_dir or home()).absolute(), flags)
             local.note()
         else:
             slots = slots or os.cpu_count() or 1

@@ -41,10 +41,11 @@ def image_environment():
 
 def run_for_real(folder, job_manager, task_manager, client_options=()):
     """Paths move into `folder`, and the job manager to a free port on loopback."""
-    port = free_port()
+    port, others = free_port(), {"0.0.0.0": "127.0.0.1", "8081": str(free_port())}
 
     def moved(text):
-        return re.sub(r"^(?=/)", str(folder), re.sub(r"^[\w.-]+:6123$", f"127.0.0.1:{port}", text))
+        text = re.sub(r"^[\w.-]+:6123$", f"127.0.0.1:{port}", others.get(text, text))
+        return re.sub(r"^(?=/)", str(folder), text)
 
     def launch(part, args, **options):
         environment = {name: moved(value) for name, value in part.environment.items()}
@@ -84,13 +85,15 @@ def test_what_the_dockerfile_copies_makes_the_whole_package(tmp_path):
     assert {"tailrace/taskmanager/worker.py", "tailrace/jobmanager/server.py", "tailrace/common/network.py"} < {*names}
     extras = dict(words[0].split("=") for words in dockerfile("ARG"))["EXTRAS"].split(",")
     assert set(extras) <= set(re.findall(r"Provides-Extra: (\S+)", metadata))
+    (warm_up,) = (words for words in dockerfile("RUN") if words[2].startswith("tailrace."))
+    assert warm_up[2].replace(".", "/") + ".py" in names
     assert dockerfile("USER") == [["10001:10001"]]
 
 
 def test_compose(tmp_path):
     config = [TOOLS / "compose/bin/docker-compose", "--file", DEPLOY / "compose.yaml", "config", "--format", "json"]
     services = json.loads(subprocess.check_output(config))["services"]
-    assert [port["host_ip"] for service in services.values() for port in service.get("ports", [])] == ["127.0.0.1"]
+    assert {port["host_ip"] for service in services.values() for port in service.get("ports", [])} == {"127.0.0.1"}
     probe = services["jobmanager"]["healthcheck"]["test"][1:]
     parts = {name: Part(it["command"], image_environment() | it["environment"], probe) for name, it in services.items()}
     run_for_real(tmp_path, parts["jobmanager"], parts["taskmanager"])
@@ -145,8 +148,7 @@ def container_part(container):
         if "value" in variable:
             return variable["value"]
         bound, resource = variable["valueFrom"]["resourceFieldRef"]["resource"].split(".")
-        amount = container["resources"][bound][resource]
-        return str(int(amount.removesuffix("Gi")) << 30) if resource == "memory" else amount
+        return container["resources"][bound][resource]
 
     (probe,) = (it["exec"]["command"] for name, it in container.items() if name.endswith("Probe") and "exec" in it)
     return Part(container["args"], image_environment() | {it["name"]: value(it) for it in container["env"]}, probe)

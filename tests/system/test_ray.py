@@ -37,8 +37,8 @@ def test_ray_places_the_parts_and_brings_them_back(tmp_path):
             stored = eventually(checkpoint)
             eventually(lambda: checkpoint() > stored + 1)
 
-        started = tailrace("cluster", "start", "--ray", ADDRESS, "--task-managers", "2", "--slots", "1")
-        assert ":6123, with 2 slots" in started
+        started = tailrace("cluster", "start", "--ray", ADDRESS, "--task-managers=2", "--slots=1", "--rest-port=8099")
+        assert ":6123, with 2 slots" in started and "127.0.0.1:8099" in started
         assert all(running("taskmanager", f"--bind={node}") for node in NODES)
         assert "running already" in tailrace("cluster", "start", "--ray", ADDRESS, status=1)
         (tmp_path / "job.sql").write_text(shuffled_job.script(tmp_path, ROWS, ROWS_PER_SECOND))

@@ -46,12 +46,12 @@ class _Command:
 
 
 class JobManager(_Command):
-    def __init__(self, secret_file: str, state_dir: str, host: str, port: int) -> None:
+    def __init__(self, secret_file: str, host: str, port: int, flags: list[str]) -> None:
         """Without a host, it listens on its node's address."""
         node = _own_node()["NodeManagerAddress"]
         self._address = shown(endpoint(node if host in ("", "0.0.0.0", "::") else host, port))
         bind = shown(endpoint(host or node, port))
-        super().__init__(secret_file, "jobmanager", f"--bind={bind}", f"--state-dir={state_dir}")
+        super().__init__(secret_file, "jobmanager", f"--bind={bind}", *flags)
 
     def place(self) -> tuple[str, str]:
         return self._address, self._secret_file

@@ -43,7 +43,8 @@ class RayCluster:
         cpus = [int(node["Resources"].get("CPU", 0)) for node in actors.living_nodes()]
         return min(filter(None, cpus), default=1)
 
-    def start(self, task_managers: int, slots: int, bind: str | None, folder: Path) -> LocalCluster:
+    def start(self, task_managers: int, slots: int, bind: str | None, folder: Path, flags: list[str]) -> LocalCluster:
+        """`flags` are for the job manager."""
         if ray.util.list_named_actors():
             raise TailraceError(
                 "A cluster is running on this Ray cluster already.\n"
@@ -56,7 +57,8 @@ class RayCluster:
         # While this node lives Ray prefers it for the job manager, whose address then outlasts a restart.
         here = NodeAffinitySchedulingStrategy(ray.get_runtime_context().get_node_id(), soft=True)
         try:
-            first = _actor(actors.JobManager, _JOB_MANAGER, 0, here, str(secret_file), str(folder), host, ports[0])
+            flags = [*flags, f"--state-dir={folder}"]
+            first = _actor(actors.JobManager, _JOB_MANAGER, 0, here, str(secret_file), host, ports[0], flags)
             names = (f"taskmanager-{number}" for number in range(1, task_managers + 1))
             self._await_placement([_actor(actors.TaskManager, name, slots, "SPREAD", first, slots) for name in names])
             found = self._describe(first)
