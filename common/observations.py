@@ -24,6 +24,7 @@ Trouble: TypeAlias = Literal[
     "slow-reader",
     "hot-key",
     "state-growth",
+    "stalled",
 ]
 
 

@@ -8,6 +8,7 @@ from tailrace.common import options
 from tailrace.common.addresses import TcpAddress
 from tailrace.common.config import Config, declare
 from tailrace.common.errors import TailraceError
+from tailrace.common.options import Option
 
 _HOST = re.compile(r"[\w-]{1,63}(\.[\w-]{1,63})*|([0-9a-f]{0,4}:){2,7}[0-9a-f]{0,4}", re.ASCII)
 
@@ -37,7 +38,7 @@ PORT = declare(
     "cluster serve the dashboard.",
 )
 BIND_ADDRESS = declare("rest.bind-address", _host, "127.0.0.1", "Where the dashboard listens.")
-ALLOWED_HOSTS = declare(
+ALLOWED_HOSTS: Option[tuple[str, ...]] = declare(
     "rest.allowed-hosts",
     _hosts,
     (),

@@ -5,7 +5,7 @@ import tempfile
 from pathlib import Path
 
 from tests.support.browser import chromium
-from tests.support.commands import TAILRACE, ended, start_sql
+from tests.support.commands import TAILRACE, ended, eventually, start_sql
 
 JOB = """
 SET 'pipeline.name' = 'Revenue by shop';
@@ -43,8 +43,7 @@ with (
     chromium() as browser,
 ):
     page = browser.new_page(viewport={"width": 1200, "height": 800}, device_scale_factor=1.25)
-    while not (link := subprocess.run([*TAILRACE, "dashboard", "Revenue by shop"], capture_output=True).stdout):
-        page.wait_for_timeout(500)
+    link = eventually(lambda: subprocess.run([*TAILRACE, "dashboard", "Revenue by shop"], capture_output=True).stdout)
     page.wait_for_timeout(15_000)
     page.goto(link.decode())
     page.wait_for_timeout(20_000)  # For the curves.

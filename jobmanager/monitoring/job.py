@@ -10,6 +10,7 @@ from tailrace.common.observations import ErrorReport, JobReport, Phase
 from tailrace.jobmanager.monitoring.checkpoints import CheckpointLog
 from tailrace.jobmanager.monitoring.diagnosis import Diagnosis
 from tailrace.jobmanager.monitoring.scene import Scene
+from tailrace.jobmanager.monitoring.silence import Silence
 
 _ERRORS_KEPT = 10
 _LONGEST_ERROR = 10_000
@@ -25,6 +26,7 @@ class JobWatch:
         self._attempt = 0
         self._scene: Scene | None = None
         self._diagnosis = Diagnosis()
+        self._silence = Silence()
         self._workers: set[str] = set()
         """The addresses of those that it runs on."""
         self._unreleased = 0
@@ -41,13 +43,19 @@ class JobWatch:
             self._diagnosis.begin_attempt()
             self.checkpoints.subtasks = order.graph.parallelism
 
+    def start(self, now_ms: int) -> None:
+        self.phase = "running"
+        self._silence.begin(self.checkpoints.subtasks, now_ms)
+
     def hear_worker(self, report: messages.Report, now_ms: int) -> list[messages.Remark]:
         if report.attempt != self._attempt or self._scene is None:
             return []
         news = []
         match report:
-            case messages.Sampled() if self._scene.add(report.subtask, report.sample):
-                news = self._diagnosis.follow(self._scene)
+            case messages.Sampled():
+                self._silence.hear(report, now_ms)
+                if self._scene.add(report.subtask, report.sample):
+                    news = self._diagnosis.follow(self._scene)
             case messages.Acknowledged():
                 self.checkpoints.acknowledge(report, now_ms)
             case messages.Failed():
@@ -77,6 +85,7 @@ class JobWatch:
 
     def report(self, now_ms: int) -> JobReport:
         scene = self._scene
+        stalls = self._silence.findings(scene, now_ms) if scene and self.phase == "running" else []
         return JobReport(
             job=self._job,
             name=self._name,
@@ -89,7 +98,7 @@ class JobWatch:
             progress=scene.progress if scene else None,
             checkpoints=self.checkpoints.report(now_ms),
             errors=[ErrorReport(now_ms - at_ms, attempt, text) for at_ms, attempt, text in self._errors],
-            findings=self._diagnosis.findings,
+            findings=stalls + self._diagnosis.findings,
         )
 
     def _note_error(self, text: str, now_ms: int) -> None:

@@ -59,7 +59,7 @@ class Monitor:
                 self._jobs_by_worker[to] = watch = self._watch(message.job, now_ms)
                 watch.deploy(message, now_ms)
             case messages.Start() if to in self._jobs_by_worker:
-                self._jobs_by_worker[to].phase = "running"
+                self._jobs_by_worker[to].start(now_ms)
             case messages.InjectBarrier() if to in self._jobs_by_worker:
                 self._jobs_by_worker[to].checkpoints.begin(message, now_ms)
             case messages.Release() if to in self._jobs_by_worker:

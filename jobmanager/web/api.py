@@ -17,9 +17,9 @@ from tailrace.common import messages, options
 from tailrace.common.observations import JobReport
 from tailrace.jobmanager.web import metrics
 from tailrace.jobmanager.web.backend import Backend, Call
-from tailrace.jobmanager.web.exchange import Refusal, Request, Response
 from tailrace.jobmanager.web.guard import Guard
 from tailrace.jobmanager.web.masking import masked_text, presentable
+from tailrace.jobmanager.web.protocol import Refusal, Request, Response
 
 _MOST_LOG_LINES = 1000
 _SAVEPOINT_TIMEOUT_S = 3600.0

@@ -13,7 +13,7 @@ import zmq
 from tailrace.common import messages, network
 from tailrace.common.network import Line, Network
 from tailrace.common.observations import JobReport
-from tailrace.jobmanager.web.exchange import Refusal
+from tailrace.jobmanager.web.protocol import Refusal
 
 _ANSWER_TIMEOUT_S = 5.0
 _CHECK_EVERY_MS = 200

@@ -8,7 +8,7 @@ import re
 from http import HTTPStatus
 from typing import NamedTuple
 
-from tailrace.jobmanager.web.exchange import Refusal, Request
+from tailrace.jobmanager.web.protocol import Refusal, Request
 
 _AUTHORITY = re.compile(r"(?:\[([0-9a-f:.]+)\]|([\w.-]+))(?::\d{1,5})?", re.ASCII)
 

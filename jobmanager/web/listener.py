@@ -18,7 +18,7 @@ from urllib.parse import parse_qsl
 
 from tailrace.common.addresses import resolve
 from tailrace.common.errors import TailraceError
-from tailrace.jobmanager.web.exchange import Refusal, Request, Response
+from tailrace.jobmanager.web.protocol import Refusal, Request, Response
 
 PATIENCE_S = 10.0
 """For a whole request to arrive, and again for its response to be taken."""

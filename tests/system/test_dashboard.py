@@ -39,6 +39,16 @@ FAILING = (
 )
 BRANCH = """INSERT INTO nowhere SELECT COUNT(*) FROM numbers a JOIN (SELECT DISTINCT MOD(n, {0}) m FROM numbers) b
 ON a.n = b.m GROUP BY m;"""
+STUCK = f"""
+import time
+from tailrace.table import EnvironmentSettings, TableEnvironment
+from tailrace.table.udf import udf
+env = TableEnvironment.create(EnvironmentSettings.in_streaming_mode())
+env.create_temporary_function("pause", udf(lambda n: time.sleep(600), result_type="BIGINT", name="wait"))
+for statement in {NUMBERS!r}.split(";")[:-1]:
+    env.execute_sql(statement)
+env.execute_sql("INSERT INTO nowhere SELECT pause(n) FROM numbers")
+"""
 WIDE = f"{NUMBERS} EXECUTE STATEMENT SET BEGIN {''.join(map(BRANCH.format, range(2, 9)))} END;"
 
 
@@ -164,6 +174,15 @@ def test_a_failure_is_shown_without_its_password(cluster, page):
     page.picture("failed")
     for path in ("/api/jobs", f"/api/jobs/{job}", f"/api/jobs/{job}/log"):
         assert "pg://me:" in (text := str(call(cluster.link, path))) and "hunter2" not in text
+
+
+def test_a_function_that_blocks_is_pointed_out(cluster, page):
+    (cluster.folder / "stuck.py").write_text(STUCK)
+    cluster.command("run", "stuck.py", "--detach", "-p", "1", "-D", "pipeline.name=stuck")
+    page.goto(cluster.command("dashboard", "stuck"))
+    expect(page.locator("#diagnosis")).to_contain_text(re.compile("A worker is stuck.*perhaps in .*call wait"))
+    page.picture("stuck")
+    cluster.command("cancel", "stuck")
 
 
 def test_promtool_accepts_the_metrics(cluster, late_job):

@@ -16,6 +16,7 @@ const TROUBLES = {
   "slow-reader": "The results are read slowly",
   "hot-key": "A hot key",
   "state-growth": "State keeps growing",
+  stalled: "A worker is stuck",
 };
 
 export function diagnosis(job) {
