@@ -24,7 +24,7 @@ async function call(path, options) {
     response = await fetch(`api/${path}`, { ...options, headers });
     answer = await response.json();
   } catch {
-    throw new Refusal(503, "The job manager does not answer.");
+    throw new Refusal(503, "The job manager does not answer. It may have ended with its program.");
   }
   if (!response.ok) throw new Refusal(response.status, answer.error);
   return answer;

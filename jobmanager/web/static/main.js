@@ -49,7 +49,7 @@ function show({ title, content }, status = "Live") {
 
 /** What is on the page stays, marked as old. An embedded cluster ends with its program. */
 function showLoss(error) {
-  showConnection(`${error.message} Trying again.`, "bad");
+  showConnection(error.message, "bad");
   if (!(error instanceof Refusal)) reportError(error);
 }
 
