@@ -9,7 +9,7 @@ unexport PYTHONDONTWRITEBYTECODE
 .PHONY: example test test-all lint
 
 example: $(VENV)/.installed
-	$(BIN)/tailrace run examples/clicks.sql
+	$(BIN)/tailrace run examples/clicks.sql -p 1
 
 test: $(VENV)/.installed-dev
 	$(BIN)/pytest -q -n 2 --ignore tests/system
