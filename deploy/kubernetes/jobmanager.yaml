@@ -39,7 +39,7 @@ spec:
         - {name: tmp, emptyDir: {}}
       containers:
         - name: jobmanager
-          image: tailrace:0.1.0 # Built from deploy/Dockerfile. Put your registry before it.
+          image: tailrace:0.2.0 # Built from deploy/Dockerfile. Put your registry before it.
           args: [jobmanager, --bind, "0.0.0.0:6123", --state-dir, /data/state]
           env: [{name: TAILRACE_JOBMANAGER, value: "127.0.0.1:6123"}]
           ports: [{name: control, containerPort: 6123}]

@@ -32,7 +32,7 @@ spec:
       terminationGracePeriodSeconds: 90 # It hands its work over at a checkpoint, which may take a minute.
       containers:
         - name: taskmanager
-          image: tailrace:0.1.0 # Built from deploy/Dockerfile. Put your registry before it.
+          image: tailrace:0.2.0 # Built from deploy/Dockerfile. Put your registry before it.
           args: [taskmanager, --data-ports, 6200-6299]
           env:
             - {name: TAILRACE_JOBMANAGER, value: "tailrace-jobmanager:6123"}
