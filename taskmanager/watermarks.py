@@ -19,6 +19,8 @@ class WatermarkValve:
         self.idle: set[int] = set()
         self._unfinished = set(range(inputs))
         self._all_idle = False
+        self._holder = -1
+        """An input that was last seen to hold the watermark back. While it does, the others need no look."""
 
     def add(self, watermark: int = START_OF_TIME) -> int:
         """One more input, by its number."""
@@ -42,10 +44,14 @@ class WatermarkValve:
                 self._unfinished.discard(source)
         if not self._unfinished:
             return [EndOfInput()]
+        holder = self._holder
+        if holder in self._unfinished and holder not in self.idle and self.times[holder] <= self.watermark:
+            return []
 
         active = self._unfinished - self.idle
+        self._holder = min(sorted(active, reverse=True), key=self.times.__getitem__, default=-1)
         # When all are idle the greatest counts, or else the outcome would depend on which fell idle last.
-        merged = min(self.times[each] for each in active) if active else max(self.times[each] for each in self.idle)
+        merged = self.times[self._holder] if active else max(self.times[each] for each in self.idle)
         was_idle, self._all_idle = self._all_idle, not active
         signals: list[Watermark | Idle | EndOfInput] = []
         if merged > self.watermark or (was_idle and active):

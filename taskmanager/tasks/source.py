@@ -27,7 +27,7 @@ from tailrace.taskmanager.tasks.values import ValuesSource
 from tailrace.taskmanager.watermarks import WatermarkValve
 
 
-@dataclass
+@dataclass(eq=False)
 class _Split:
     number: int
     split: Any
@@ -142,12 +142,15 @@ class SourceTask(Task):
             for split in self._splits:
                 if self._idle_at_ms(split) <= now_ms < split.reader.ready_at_ms:
                     self._pass_on(split.number, Idle())
-        ready = [split for split in self._splits if split.reader.ready_at_ms <= now_ms]
-        if ready:
-            # Among equals, bounded splits are read one after another, and endless ones in turn.
+        # Among equals, bounded splits are read one after another, and endless ones in turn.
+        ready = (split for split in self._splits if split.reader.ready_at_ms <= now_ms)
+        if self._in_order or (self.source.bounded and self._scan and not self._stamp):
+            behind = next(ready, None)  # Not comparing them matters once there are thousands of files.
+        else:
             times, takes_turns = self._valve.times, not self.source.bounded
-            behind = min(ready, key=lambda split: (times[split.number], takes_turns and split.last_turn))
-            self._read(ready[0] if self._in_order else behind, now_ms)
+            behind = min(ready, key=lambda split: (times[split.number], takes_turns and split.last_turn), default=None)
+        if behind:
+            self._read(behind, now_ms)
 
     def close(self) -> None:
         for split in self._splits:

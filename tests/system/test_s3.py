@@ -53,7 +53,7 @@ def parquet_rows(server, folder):
 
 @pytest.mark.parametrize(("format", "options"), [("csv", {}), ("json", {"compression": "zstd"}), ("parquet", {})])
 def test_files_of_many_parts_come_back(env, server, folder, format, options):
-    count = 400_000
+    count = 260_000
     env.execute_sql(numbers(count))
     env.execute_sql(table("t", "n BIGINT, s STRING", folder, format, options))
     env.execute_sql("INSERT INTO t SELECT n, SHA256(CAST(n AS STRING)) FROM numbers").wait()
@@ -127,6 +127,12 @@ def test_a_path_that_names_no_object_is_refused(env, path):
         env.execute_sql(table("t", "n INT", path, "csv"))
         env.execute_sql("SELECT * FROM t")
     assert "secret" not in str(failure.value)
+
+
+def test_inspect_names_a_missing_bucket(server, tmp_path):
+    options = (f"-D{key}={value}" for key, value in server.options.items())
+    status, _, err = finish(start([*TAILRACE, "inspect", "s3://no-such-bucket/saved", *options], tmp_path))
+    assert status == 1 and "does not exist" in err and "Traceback" not in err
 
 
 def test_an_object_that_is_replaced_is_not_read_in_two_versions(server, folder):

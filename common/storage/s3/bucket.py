@@ -13,7 +13,7 @@ from concurrent.futures import ThreadPoolExecutor
 from typing import Any, TypeVar
 
 from tailrace.common.config import Config
-from tailrace.common.errors import SqlError
+from tailrace.common.errors import SqlError, TailraceError
 from tailrace.common.storage import s3
 
 _Item = TypeVar("_Item")
@@ -26,7 +26,7 @@ _PASSING = {"RequestTimeout", "SlowDown", "InternalError", "ConditionalRequestCo
 _KEYS_FIX = f"Check '{s3.ACCESS_KEY.name}' and '{s3.SECRET_KEY.name}', or AWS_ACCESS_KEY_ID and AWS_SECRET_ACCESS_KEY"
 
 
-class _Failure(OSError):
+class _Failure(OSError, TailraceError):
     """Python puts a number before the text of an OSError, which tells nothing here."""
 
     def __str__(self) -> str:

@@ -80,7 +80,11 @@ class Uploads(Drafts):
         uploads = [draft for draft in drafts if isinstance(draft, _Upload)]
         for upload in uploads:
             upload.send_rest()
-        return {str(upload.path): upload.seal() for upload in uploads}
+        try:
+            return {str(upload.path): upload.seal() for upload in uploads}
+        except OSError:  # Left to go on, the others could begin after the sweep that follows this failure.
+            _call_off([part for upload in uploads for part in upload.parts])
+            raise
 
     def publish(self, seals: Mapping[Location, Any]) -> None:
         self.bucket.for_each(lambda path: self._complete(path, *seals[path]), seals)
@@ -126,14 +130,14 @@ class _Upload(Draft):
         self.path, self._uploads = path, uploads
         self._id = ""
         self._id_lock = threading.Lock()
-        self._parts: list[Future[str]] = []
+        self.parts: list[Future[str]] = []
         self._waiting: list[_Extent] = []
         self._waiting_bytes = 0
 
     def append(self, data: bytes | memoryview) -> None:
         rest = memoryview(data)
         while rest:
-            room = (_PART_BYTES << len(self._parts) // _PARTS_OF_ONE_SIZE) - self._waiting_bytes
+            room = (_PART_BYTES << len(self.parts) // _PARTS_OF_ONE_SIZE) - self._waiting_bytes
             self._waiting.append(extent := self._uploads.keep(rest[:room]))
             self._waiting_bytes += extent.size
             self.size += extent.size
@@ -142,22 +146,22 @@ class _Upload(Draft):
                 self._send_part()
 
     def send_rest(self) -> None:
-        if self._waiting or not self._parts:
+        if self._waiting or not self.parts:
             self._send_part()
 
     def seal(self) -> list[Any]:
-        tags = [part.result() for part in self._parts]
+        tags = [part.result() for part in self.parts]
         return [self._id, tags]
 
     def discard(self) -> None:
-        wait([part for part in self._parts if not part.cancel()])
+        _call_off(self.parts)
         if self._id:
             self._uploads.abort(_key_of(self.path), self._id)
 
     def _send_part(self) -> None:
-        extents, number = self._waiting, len(self._parts) + 1
+        extents, number = self._waiting, len(self.parts) + 1
         self._waiting, self._waiting_bytes = [], 0
-        self._parts.append(self._uploads.start(lambda: self._upload(number, extents)))
+        self.parts.append(self._uploads.start(lambda: self._upload(number, extents)))
 
     def _upload(self, number: int, extents: Sequence[_Extent]) -> str:
         bucket, key = self._uploads.bucket, _key_of(self.path)
@@ -167,6 +171,10 @@ class _Upload(Draft):
         return str(
             bucket.request("upload_part", key, UploadId=self._id, PartNumber=number, Body=io.BytesIO(body))["ETag"]
         )
+
+
+def _call_off(parts: Sequence[Future[str]]) -> None:
+    wait([part for part in parts if not part.cancel()])
 
 
 def _key_of(path: Location) -> str:

@@ -54,7 +54,6 @@ class S3Server:
             "ip.bind": "127.0.0.1",
             "dir": self._folder,
             "master.telemetry": "false",
-            "master.electionTimeout": "500ms",
             "master.volumeSizeLimitMB": 2000,
             "volume.max": 64,
             "volume.preStopSeconds": 0,
