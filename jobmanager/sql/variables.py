@@ -105,7 +105,9 @@ def _spellings(value: str) -> set[str]:
 def _pattern(spelling: str) -> str:
     """A short value is also part of many an innocent word or number."""
     if len(spelling) >= _SHORTEST_UNMISTAKABLE:
-        return f"(?i:{re.escape(spelling)})"
+        # In any other mix of cases it must be a whole word, or a database called postgres would spoil "PostgreSQL".
+        anywhere = "|".join(map(re.escape, (spelling, spelling.lower(), spelling.upper())))
+        return rf"{anywhere}|(?<![^\W_])(?i:{re.escape(spelling)})(?![^\W_])"
     if len(spelling) >= _SHORTEST_WORD:
         return rf"(?<![^\W_]){re.escape(spelling)}(?![^\W_])"
     return rf"(?<=['`\"]){re.escape(spelling)}(?=['`\"])"

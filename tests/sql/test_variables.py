@@ -65,6 +65,12 @@ def test_messages_hide_the_values_that_were_used():
     assert variables.hidden(message) == "'${PW}', ${PW}, ${PW}; ${DB}_eu, workshop; '${P}' in 1 rows"
 
 
+def test_a_value_in_mixed_case_is_hidden_only_as_a_word():
+    variables = Variables({"DB": "postgres"})
+    parsed("SELECT '${DB}'", variables)
+    assert variables.hidden("PostgreSQL: Postgres, xPOSTGRESx") == "PostgreSQL: ${DB}, x${DB}x"
+
+
 @pytest.mark.parametrize(
     "sql",
     [
