@@ -29,6 +29,7 @@ broker.heartbeat.interval.ms=500
 broker.session.timeout.ms=3000
 log.cleaner.dedupe.buffer.size=4000000
 log.index.size.max.bytes=1000000
+log.retention.ms=-1
 num.io.threads=2
 num.network.threads=1
 """
