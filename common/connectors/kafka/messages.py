@@ -15,6 +15,10 @@ from tailrace.common.values import from_python
 _TIMESTAMP_TYPES = pl.Series(["NoTimestampType", "CreateTime", "LogAppendTime"])
 
 
+def _headers(lists: list[list[tuple[str, bytes]] | None]) -> pl.Series:
+    return from_python([dict(each or ()) for each in lists], HEADERS)
+
+
 def _millis(pairs: list[tuple[int, int]]) -> pl.Series:
     return pl.Series(list(map(itemgetter(1), pairs)), dtype=pl.Int64)
 
@@ -26,7 +30,7 @@ _FIELDS: dict[str, tuple[Callable[[Message], Any], Callable[[list[Any]], pl.Seri
     "key": (Message.key, lambda values: pl.Series(values, dtype=pl.Binary)),
     "value": (Message.value, lambda values: pl.Series(values, dtype=pl.Binary)),
     "leader-epoch": (Message.leader_epoch, lambda values: pl.Series(values, dtype=pl.Int32)),
-    "headers": (Message.headers, lambda values: from_python([dict(each or ()) for each in values], HEADERS)),
+    "headers": (Message.headers, _headers),
     "timestamp": (Message.timestamp, lambda pairs: _millis(pairs).cast(pl.Datetime("ms"))),
     "timestamp-millis": (Message.timestamp, _millis),
     "timestamp-type": (Message.timestamp, lambda pairs: _TIMESTAMP_TYPES.gather(list(map(itemgetter(0), pairs)))),
