@@ -169,7 +169,7 @@ def test_inspect_lists_operators_and_shows_their_state(shop, capsys):
 
 @pytest.mark.parametrize("output", ["table", "csv"])
 def test_the_inspect_command_shows_a_source(shop, output):
-    result = CliRunner().invoke(cli.inspect, [str(shop.savepoint), "--operator", "0", "--output", output])
+    result = CliRunner().invoke(cli.main, ["inspect", str(shop.savepoint), "--operator", "0", "--output", output])
     assert "orders.csv" in result.output
 
 
