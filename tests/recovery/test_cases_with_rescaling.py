@@ -6,7 +6,7 @@ from collections import defaultdict
 import pytest
 
 import tailrace.table
-from tailrace.common.connectors.filesystem import source
+from tailrace.common.connectors.filesystem.reader import FileReader
 from tailrace.taskmanager import snapshots
 from tests.conformance import check
 from tests.conformance.cases import all_cases
@@ -33,10 +33,10 @@ def stateful_cases():
 def faults_with_restores(case, folder, monkeypatch):
     """A case that depends on the order of arrival stays at parallelism 1, and must give the very same changelog."""
     start, *widths = (1, 1, 1) if case.serial else (2, 3, 1)
-    rows_read, decode = defaultdict(set), source._FileReader._decode
+    rows_read, decode = defaultdict(set), FileReader._decode
 
     def decode_a_share(reader, path, wanted_bytes):
-        return decode(reader, path, path.stat().st_size // BLOCKS_IN_A_FILE + 4)
+        return decode(reader, path, path.status().size // BLOCKS_IN_A_FILE + 4)
 
     def rescale(job):
         rows_read[job].add(job.rows_read())
@@ -46,7 +46,7 @@ def faults_with_restores(case, folder, monkeypatch):
     run_jobs_in_process(monkeypatch, rescale)
     case.write_files(folder)
     with monkeypatch.context() as patch:
-        patch.setattr(source._FileReader, "_decode", decode_a_share)
+        patch.setattr(FileReader, "_decode", decode_a_share)
         return case.faults(lambda mode, width: check.outcome(tailrace.table, case.script, mode, folder, width), start)
 
 
