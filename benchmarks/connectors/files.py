@@ -83,6 +83,7 @@ def results(args, small: Path, full: Path) -> Iterator[harness.Result]:
     with harness.tailrace() as ours, harness.flink(args.flink_python) as theirs:
         for case, (_, _, compression) in CASES.items():
             for writes in (False, True):
+                harness.bring_into_cache(full / ("csv" if writes else CASES[case][0]))
                 rival = "Flink" if compression == "none" else "Flink, plain" if writes else "Flink, gzip"
                 name, mine = f"{case}, {'writing' if writes else 'reading'}", seconds(ours, case, writes)
                 yield harness.Result(name, args.rows, mine, theirs and seconds(theirs, case, writes), rival)

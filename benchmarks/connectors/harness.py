@@ -67,6 +67,14 @@ def write_files(rows, folder: Path, kind: str = "csv", files: int = 4) -> Path:
     return folder
 
 
+def bring_into_cache(folder: Path) -> None:
+    """Otherwise the engine that goes first might wait for the disk."""
+    for path in filter(Path.is_file, folder.rglob("*")):
+        with path.open("rb") as file:
+            while file.read(1 << 20):
+                pass
+
+
 def table(name: str, options: Mapping[str, object], columns: str = COLUMNS) -> str:
     pairs = ", ".join(f"'{key}' = '{value}'" for key, value in options.items())
     return f"CREATE TABLE {name} ({columns}) WITH ({pairs})"

@@ -86,6 +86,7 @@ def measure(count: int, flink_python: str | None, folder: Path, server: S3Server
     small = write_inputs(count // WARM_UP_SHARE, folder / "small", server)
     with harness.tailrace() as ours, harness.flink(flink_python, jars) as theirs:
         for case in CASES:
+            harness.bring_into_cache(folder / ("server" if case[1][0] == "s3" else "full"))
             seconds = [
                 engine.seconds(
                     statements(case, full, folder, server),
