@@ -93,7 +93,7 @@ class Batch:
             name: arrays.from_numbers(values).to_arrow() for name, values in extras.items() if values is not None
         }
         table = pa.record_batch(columns)
-        pieces = _Pieces()
+        pieces = Pieces()
         with pa.ipc.new_stream(pieces, table.schema) as stream:
             stream.write_batch(table)
         return b"".join(pieces)
@@ -112,7 +112,7 @@ class Batch:
         return Batch(list(map(pl.Series, columns.values())), table.num_rows, kinds if updating else None, stamps)
 
 
-class _Pieces(list[Any]):
+class Pieces(list[Any]):
     """A file that keeps what is written to it without copying."""
 
     closed = False

@@ -82,6 +82,13 @@ def machine_bytes() -> int:
     return int(min(limits))
 
 
+def _is_stopped(child: subprocess.Popen[bytes]) -> bool:
+    try:
+        return child.poll() is None and psutil.Process(child.pid).status() == psutil.STATUS_STOPPED
+    except psutil.NoSuchProcess:  # Another thread has just waited for it.
+        return False
+
+
 class FreezeWatch:
     """Kills children that have been stopped for long, so that they are replaced. A busy one is never taken for dead."""
 
@@ -90,11 +97,7 @@ class FreezeWatch:
 
     def kill_frozen(self, children: Iterable[subprocess.Popen[bytes]]) -> None:
         now = time.monotonic()
-        stopped = [
-            each
-            for each in children
-            if each.poll() is None and psutil.Process(each.pid).status() == psutil.STATUS_STOPPED
-        ]
+        stopped = list(filter(_is_stopped, children))
         self._stopped_since = {child.pid: self._stopped_since.get(child.pid, now) for child in stopped}
         for child in stopped:
             if now - self._stopped_since[child.pid] > FROZEN_AFTER_S:

@@ -10,6 +10,7 @@ from typing import Any, Protocol
 
 from tailrace.common import messages, storage
 from tailrace.common.batch import END_OF_TIME
+from tailrace.common.checkpoints.tables import write_compact_frame
 from tailrace.common.connectors import Subtask, Writer
 from tailrace.common.connectors._write_ahead import WriteAhead
 from tailrace.common.errors import DataError, TailraceError
@@ -69,7 +70,7 @@ class Attempt:
         self._dataflow = Dataflow(deploy, links, worker, self._barrier_passed)
         self._sampler = Sampler(deploy, self._dataflow, host.now_ms, host.report)
         self._memory = MemoryGuard(deploy.graph, self._dataflow.tasks)
-        self._started = self._drained = False
+        self._started = self._drained = self._may_be_overtaken = False
         self._sinks: dict[int, WriteRows] = {}
         self._results: dict[int, ClientChannel] = {}
         self._last_barriers: dict[int, int] = {}
@@ -115,8 +116,8 @@ class Attempt:
             case messages.Drain():
                 for source in self._dataflow.sources.values():
                     source.drain()
-            case messages.InjectBarrier(checkpoint, last, pause):
-                self._dataflow.paused = pause
+            case messages.InjectBarrier(checkpoint, last, pause, asked_for):
+                self._dataflow.paused, self._may_be_overtaken = pause, not (asked_for or self._drained)
                 for source in self._dataflow.sources.values():
                     source.emit(Barrier(checkpoint, last))
             case messages.CommitSinks():
@@ -213,6 +214,10 @@ class Attempt:
         """Output that cannot be made durable fails the job. State that cannot be stored fails only the checkpoint."""
         prepared = {number: data for number, finish in preparing.items() if (data := finish()) is not None}
         try:
+            for chunk in (chunk for snapshot in taken for chunk in snapshot.chunks() if not chunk.file):
+                if self._may_be_overtaken and self._drained:
+                    return messages.Acknowledged(*self._identity, checkpoint, prepared, [], messages.OVERTAKEN)
+                chunk.file = write_compact_frame(self._folder, checkpoint, chunk.frame)
             tasks = [snapshot.write(self._folder, checkpoint) for snapshot in taken]
         except OSError as error:
             return messages.Acknowledged(

@@ -33,13 +33,17 @@ class Snapshot:
             if table.height:
                 self._tables.append((name, _with_key_groups(table, name, task.context), stores))
 
+    def chunks(self) -> list[Chunk]:
+        """The stored rows that its tables refer to."""
+        return [chunk for _, _, stores in self._tables for chunks in stores for chunk in chunks]
+
     def write(self, folder: Location, checkpoint: int) -> TaskState:
+        """Each of its `chunks` must have its file by now."""
         tables = []
         for name, table, stores in self._tables:
-            for chunk in (chunk for chunks in stores for chunk in chunks):
-                chunk.file = chunk.file or write_frame(folder, checkpoint, chunk.frame)
             groups = table[KEY_GROUP].to_numpy()
             files = [[chunk.file for chunk in chunks if chunk.file] for chunks in stores]
+            assert list(map(len, files)) == list(map(len, stores))
             tables.append(
                 StoredTable(
                     name,

@@ -8,13 +8,14 @@ Metadata is a line with the format version and a checksum, and then msgpack. It 
 
 from __future__ import annotations
 
+import functools
 import re
 import uuid
-import zlib
 from pathlib import Path
 from typing import NamedTuple
 
 import msgspec
+from isal.isal_zlib import crc32  # The same as zlib's, and several times as fast.
 
 from tailrace.common import storage
 from tailrace.common.checkpoints.metadata import Checkpoint, StoredFile
@@ -38,10 +39,11 @@ def make_folder(job_folder: Location, name: str) -> None:
     (job_folder / name).make_folder()
 
 
-def write_data(folder: Location, checkpoint: int, content: bytes | memoryview) -> StoredFile:
-    stored = StoredFile(f"{checkpoint}-{uuid.uuid4().hex}.arrow", len(content), zlib.crc32(content))
+def write_data(folder: Location, checkpoint: int, *pieces: bytes | memoryview) -> StoredFile:
+    checksum = functools.reduce(lambda so_far, piece: crc32(piece, so_far), pieces, 0)
+    stored = StoredFile(f"{checkpoint}-{uuid.uuid4().hex}.arrow", sum(map(len, pieces)), checksum)
     make_folder(folder, DATA)
-    (folder / DATA / stored.name).write_new(content)
+    (folder / DATA / stored.name).write_new(*pieces)
     return stored
 
 
@@ -54,7 +56,7 @@ def read_data(folder: Location, stored: StoredFile) -> memoryview:
         raise _damaged(path, "is missing") from None
     if len(content) != stored.size:
         raise _damaged(path, f"has {len(content):,} bytes, but was written with {stored.size:,}")
-    if zlib.crc32(content) != stored.crc32:
+    if crc32(content) != stored.crc32:
         raise _damaged(path, "does not match its checksum")
     return content
 
@@ -66,7 +68,7 @@ def copy_data(origin: Location, target: Location, stored: StoredFile) -> None:
 
 def write_metadata(path: Location, checkpoint: Checkpoint) -> None:
     body = msgspec.msgpack.encode(checkpoint)
-    path.write_new(f"tailrace checkpoint, format {FORMAT_VERSION}, crc32 {zlib.crc32(body):08x}\n".encode() + body)
+    path.write_new(f"tailrace checkpoint, format {FORMAT_VERSION}, crc32 {crc32(body):08x}\n".encode() + body)
 
 
 def read_metadata(path: Location) -> Checkpoint:
@@ -78,7 +80,7 @@ def read_metadata(path: Location) -> Checkpoint:
             f"{path} has format version {int(header[1])}, and this release reads version {FORMAT_VERSION}.\n"
             "  Use the release of tailrace that wrote it, or a later one."
         )
-    if header[2] != f"crc32 {zlib.crc32(body):08x}".encode():
+    if header[2] != f"crc32 {crc32(body):08x}".encode():
         raise _damaged(path, "does not match its checksum")
     return msgspec.msgpack.decode(body, type=Checkpoint)
 

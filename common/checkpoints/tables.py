@@ -14,7 +14,7 @@ import polars as pl
 import pyarrow as pa
 
 from tailrace.common import arrays
-from tailrace.common.batch import BATCH_ROWS
+from tailrace.common.batch import BATCH_ROWS, Pieces
 from tailrace.common.checkpoints import files
 from tailrace.common.checkpoints.metadata import StoredFile, StoredTable
 from tailrace.common.storage import Location
@@ -27,6 +27,14 @@ def write_frame(folder: Location, checkpoint: int, frame: pl.DataFrame) -> Store
     content = io.BytesIO()
     frame.write_ipc(content, compat_level=pl.CompatLevel.newest())
     return files.write_data(folder, checkpoint, content.getbuffer())
+
+
+def write_compact_frame(folder: Location, checkpoint: int, frame: pl.DataFrame) -> StoredFile:
+    """Straight from its buffers, which must hold the bytes of no other rows."""
+    table, pieces = frame.to_arrow(compat_level=pl.CompatLevel.newest()), Pieces()
+    with pa.ipc.new_file(pieces, table.schema) as file:
+        file.write_table(table)
+    return files.write_data(folder, checkpoint, *map(memoryview, pieces))
 
 
 def mapped_frame(content: pa.Buffer | pa.MemoryMappedFile) -> pl.DataFrame:

@@ -56,6 +56,10 @@ class Drained(Report, frozen=True):
     """All of the worker's tasks have seen the end of their input."""
 
 
+OVERTAKEN = "The input ended before it was stored."
+"""The `error` of a checkpoint that was given up, since the job's last one is about to follow."""
+
+
 class Acknowledged(Report, frozen=True):
     checkpoint: int
     prepared: dict[int, Any]
@@ -120,6 +124,7 @@ class InjectBarrier(Message, frozen=True):
     last: bool
     pause: bool
     """The job is about to stop, so sources read no more until another barrier comes."""
+    asked_for: bool = False
 
 
 class CommitSinks(Message, frozen=True):

@@ -75,7 +75,7 @@ class Location(ABC):
         """Durably, with its parents, unless it is there. Only its owner may look into a `private` one."""
 
     @abstractmethod
-    def write_new(self, content: bytes | memoryview) -> None:
+    def write_new(self, *pieces: bytes | memoryview) -> None:
         """The file appears whole or not at all, and only if it is absent: otherwise this raises FileExistsError."""
 
     @abstractmethod

@@ -19,6 +19,7 @@ from tailrace.common.errors import DataError
 from tailrace.common.storage._interface import Draft, Drafts, Location, Status
 
 _WORTH_FLUSHING_BYTES = 1 << 20
+_UNCACHE_EVERY_BYTES = 8 << 20
 
 
 @final
@@ -76,11 +77,14 @@ class LocalPath(Location):
             self._path.mkdir(mode=0o700 if private else 0o777, parents=True, exist_ok=True)
             _sync([self._path.parent])
 
-    def write_new(self, content: bytes | memoryview) -> None:
+    def write_new(self, *pieces: bytes | memoryview) -> None:
         draft = self._path.with_name(f".{uuid.uuid4().hex}")
         try:
             with draft.open("wb") as file:
-                file.write(content)
+                for piece in pieces:
+                    before = file.tell()
+                    if (before + file.write(piece)) // _UNCACHE_EVERY_BYTES > before // _UNCACHE_EVERY_BYTES:
+                        _uncache(file.fileno(), 0, 0)
                 file.flush()
                 os.fsync(file.fileno())
                 _uncache(file.fileno(), 0, 0)  # It is rarely read, and taking fresh pages costs more than writing.

@@ -122,7 +122,7 @@ class CheckpointCoordinator:
         last = len(self._drained) == self._subtasks
         self._serving = self.requests.pop(0) if self.requests and (last or not self.requests[0].wish.drain) else None
         pause = self._serving is not None and self._serving.wish.then != "continue"
-        self._barrier = messages.InjectBarrier(self._barrier.checkpoint + 1, last, pause)
+        self._barrier = messages.InjectBarrier(self._barrier.checkpoint + 1, last, pause, self._serving is not None)
         self.step, self._acknowledged = Step.COLLECTING, {}
         self._triggered_ms, self._output_waits = now_ms, False
         self.has_touched_disk |= not last

@@ -198,7 +198,7 @@ class Execution:
         if error and self.checkpoints.last_one_failed:
             cause = f"The job's last checkpoint failed, so its output was not committed: {error}"
             self._end_attempt(Stop("failed", cause, "error"))
-        elif error and self._stop is None:
+        elif error and error != messages.OVERTAKEN and self._stop is None:
             orders = self.say(f"A checkpoint failed, and the job goes on without it: {error}")
         if request is None:
             return orders

@@ -5,12 +5,13 @@ import types
 
 import pytest
 
+from tailrace.common import messages
 from tailrace.common.checkpoints import files
 from tailrace.common.errors import DataError
 from tailrace.table import EnvironmentSettings, TableEnvironment
 from tailrace.taskmanager import memory
 from tailrace.taskmanager.state import row_store
-from tests.support.in_process import run_jobs_in_process
+from tests.support.in_process import Worker, run_jobs_in_process
 
 ROWS = 3000
 JOIN = "SELECT a.id, a.note, b.tags FROM t a JOIN t b ON a.id = b.partner"
@@ -68,6 +69,25 @@ def test_checkpoints_share_unchanged_rows_and_clear_the_rest(run, tmp_path):
     *_, before, latest = stored.values()
     assert sum(file.size for file in latest & before) > 200_000
     assert all(earlier - later for earlier, later in itertools.pairwise(stored.values()))
+
+
+@pytest.mark.parametrize("asked_for", [False, True])
+def test_the_end_of_the_input_overtakes_a_slow_checkpoint_unless_it_was_asked_for(run, monkeypatch, asked_for):
+    held, errors = [], []
+    monkeypatch.setattr(Worker, "report_later", lambda worker, work: held.append((worker, work)))
+
+    def store_only_at_the_end(job):
+        if job.rows_read() > ROWS // 2 and not job.requests:
+            job.requests += not asked_for
+            job.take_checkpoint() if asked_for else job.manager.scheduler.jobs[job.id].checkpoints.hurry()
+        while held and held[0][0].attempt._drained:
+            worker, work = held.pop(0)
+            worker.report(report := work())
+            errors.append(report.error)
+        assert not any(isinstance(message, messages.Notice) for message in job.heard)
+
+    assert run(JOIN, store_only_at_the_end) == JOINED
+    assert errors == ["" if asked_for else messages.OVERTAKEN, ""]
 
 
 def test_rows_spill_and_are_restored_with_the_same_results(run, tmp_path, monkeypatch):

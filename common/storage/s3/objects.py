@@ -96,9 +96,9 @@ class S3Path(Location):
     def make_folder(self, private: bool = False) -> None:
         """There is nothing to make, and the bucket's policy says who may look."""
 
-    def write_new(self, content: bytes | memoryview) -> None:
+    def write_new(self, *pieces: bytes | memoryview) -> None:
         """If an answer is lost, the retry meets its own object, which it knows by a token."""
-        token = {"writer": uuid.uuid4().hex}
+        content, token = pieces[0] if len(pieces) == 1 else b"".join(pieces), {"writer": uuid.uuid4().hex}
         if not self._put_if_absent(content, token):
             if self._bucket.request("head_object", self._key)["Metadata"].get("writer") != token["writer"]:
                 raise FileExistsError(errno.EEXIST, f"{self} exists already")
