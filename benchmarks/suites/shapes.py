@@ -17,7 +17,8 @@ def _rows(workspace: Workspace) -> Iterator[list]:
     events = workspace.events
 
     def each_event(*options: str, events: int = events, files: int = 2) -> dict[str, float]:
-        times = seconds(workspace.bench("tailrace", *options, data=workspace.data(events, files=files)), runs=3)
+        command = workspace.bench("tailrace", *options, data=workspace.data(events, files=files))
+        times = seconds(command, runs=3 if events == workspace.events else 1)
         return {name: time / events * 1e9 for name, time in times.items()}
 
     def row(shape: str, usual: dict[str, float], this: dict[str, float]) -> list:

@@ -9,6 +9,8 @@ from collections.abc import Iterable, Sequence
 from functools import cached_property
 from pathlib import Path
 
+from connectors.harness import bring_into_cache
+
 NEXMARK = Path(__file__).parents[1] / "nexmark"
 FLINK = "apache-flink==2.3.0"
 
@@ -39,8 +41,9 @@ class Workspace:
         return folder
 
     def bench(self, engine: str, *options: str, data: Path | None = None, kind: str = "csv") -> list[str]:
-        """The command."""
-        inputs = [data or self.data(kind=kind), f"--warm-up={self.data(self.events // 10, kind)}", f"--format={kind}"]
+        """The command. Its input is brought into the page cache, or the first to run would wait for the disk."""
+        bring_into_cache(data := data or self.data(kind=kind))
+        inputs = [data, f"--warm-up={self.data(self.events // 10, kind)}", f"--format={kind}"]
         return list(map(str, [self.python(engine), NEXMARK / "bench.py", engine, *inputs, *options]))
 
     def queries(self, **by_name: str) -> str:
