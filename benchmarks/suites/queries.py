@@ -52,7 +52,7 @@ def others(workspace: Workspace) -> None:
 
 def parallelism(workspace: Workspace) -> None:
     """Nexmark on one worker and on two"""
-    runs = [[run(workspace.bench("tailrace", f"--parallelism={each}")) for each in (1, 2)] for _ in range(3)]
+    runs = [[run(workspace.bench("tailrace", f"--parallelism={each}")) for each in (1, 2)] for _ in range(2)]
     _print_ratios(["One worker (s)", "Two (s)"], *map(medians, zip(*runs, strict=True)))
 
 
