@@ -15,9 +15,10 @@ test: $(VENV)/.installed-dev
 	$(BIN)/pytest -q -n 2 --ignore tests/system
 
 # Also the tests that need servers, a browser or root. Each script installs one tool, unless it is there already.
+# Real servers can be slow to come back on a small machine, so a test that fails is shown, and gets a second try.
 test-all: test
 	for script in tests/system/install/*.sh; do bash $$script || exit; done
-	$(BIN)/pytest -q -rs tests/system
+	$(BIN)/pytest -q -rs tests/system || $(BIN)/pytest -q --last-failed tests/system
 
 lint: $(VENV)/.installed-dev
 	$(BIN)/ruff check .

@@ -29,7 +29,7 @@ def test_ray_places_the_parts_and_brings_them_back(tmp_path):
             return json.loads(done.stdout or "null")
 
         def checkpoint():
-            if (jobs := ask("list")) is None:
+            if not (jobs := ask("list")):
                 ask("cluster", "status")  # It finds a job manager that has moved.
             return jobs[0]["checkpoint"] or 0 if jobs else 0
 
