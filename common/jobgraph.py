@@ -3,12 +3,15 @@
 from __future__ import annotations
 
 import functools
+import importlib
 import operator
+import pkgutil
 from collections.abc import Iterator, Sequence
 from typing import Any, Literal, TypeAlias
 
 import msgspec
 
+from tailrace.common import plan
 from tailrace.common.checkpoints.metadata import Identity
 from tailrace.common.datatypes import DataType
 from tailrace.common.plan.node import Field, Node, Op, inputs_first
@@ -99,6 +102,10 @@ def unflatten(vertices: Sequence[Vertex]) -> list[Node]:
 
 @functools.cache
 def _op_decoder() -> msgspec.msgpack.Decoder[Any]:
+    # Only now, since that loads Polars, which a process that just passes plans on can do without.
+    for module in pkgutil.iter_modules(plan.__path__):
+        importlib.import_module(f"{plan.__name__}.{module.name}")
+
     def kinds(base: type[Op]) -> Iterator[type[Op]]:
         for kind in base.__subclasses__():
             yield kind
