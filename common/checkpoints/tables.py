@@ -34,7 +34,7 @@ def write_compact_frame(folder: Location, checkpoint: int, frame: pl.DataFrame) 
     table, pieces = frame.to_arrow(compat_level=pl.CompatLevel.newest()), Pieces()
     with pa.ipc.new_file(pieces, table.schema) as file:
         file.write_table(table)
-    return files.write_data(folder, checkpoint, *map(memoryview, pieces))
+    return files.write_data(folder, checkpoint, *(memoryview(piece) for piece in pieces))
 
 
 def mapped_frame(content: pa.Buffer | pa.MemoryMappedFile) -> pl.DataFrame:
