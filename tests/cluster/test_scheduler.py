@@ -81,8 +81,8 @@ def to_both(message):
     return [(b"w0", message), (b"w1", message)]
 
 
-def barriers(checkpoint, last=False, pause=False):
-    return to_both(m.InjectBarrier(checkpoint, last, pause))
+def barriers(checkpoint, last=False, pause=False, asked_for=False):
+    return to_both(m.InjectBarrier(checkpoint, last, pause, asked_for))
 
 
 def every(kind, orders):
@@ -213,7 +213,7 @@ def test_a_savepoint_that_is_asked_for_during_a_checkpoint_gets_the_next(cluster
     cluster.wait(DEFAULT_INTERVAL_MS)
     assert cluster.tell(m.TakeCheckpoint("j", "saved", then="stop"), b"asker") == []
     cluster.acknowledge(0, 1), cluster.acknowledge(1, 1)
-    assert cluster.tell(Stored("j")) == barriers(2, pause=True)
+    assert cluster.tell(Stored("j")) == barriers(2, pause=True, asked_for=True)
     cluster.acknowledge(0, 2), cluster.acknowledge(1, 2)
     assert only(Export, cluster.tell(Stored("j"))).checkpoint.number == 2
     assert cluster.tell(Stored("j", savepoint="saved/one")) == to_both(m.Release(sweep={}))
@@ -223,7 +223,7 @@ def test_a_savepoint_that_is_asked_for_during_a_checkpoint_gets_the_next(cluster
 
 def test_a_savepoint_that_a_failure_cut_short_is_taken_after_the_restart(cluster):
     cluster.run(ENDLESS)
-    assert cluster.tell(m.TakeCheckpoint("j", "saved"), b"asker") == barriers(1)
+    assert cluster.tell(m.TakeCheckpoint("j", "saved"), b"asker") == barriers(1, asked_for=True)
     assert every(m.CheckpointTaken, cluster.fail("lost", "crash")) == []
     cluster.restart()
     cluster.acknowledge(0, 2), cluster.acknowledge(1, 2)
