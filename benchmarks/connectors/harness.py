@@ -80,9 +80,9 @@ def table(name: str, options: Mapping[str, object], columns: str = COLUMNS) -> s
     return f"CREATE TABLE {name} ({columns}) WITH ({pairs})"
 
 
-def jars(artifacts: Iterable[str]) -> Iterator[Path]:
+def jars(artifacts: Iterable[str], place: str = "jars") -> Iterator[Path]:
     """Fetched with `mvn` by group:name:version, when they are first needed."""
-    folder = Path(os.environ.get("TAILRACE_TEST_TOOLS") or Path.home() / ".cache/tailrace-test-tools") / "jars"
+    folder = Path(os.environ.get("TAILRACE_TEST_TOOLS") or Path.home() / ".cache/tailrace-test-tools") / place
     for artifact in artifacts:
         if not (jar := folder / f"{'-'.join(artifact.split(':')[1:])}.jar").exists():
             command = ["mvn", "-q", "-B", "dependency:copy", f"-Dartifact={artifact}", f"-DoutputDirectory={folder}"]

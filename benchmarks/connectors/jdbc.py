@@ -4,7 +4,6 @@ Run it from the project's folder, after tests/system/install/postgres.sh. Maven 
 Flink is given what its documentation advises: a fetch size, large batches, and rewritten inserts.
 """
 
-import subprocess
 import sys
 import tempfile
 from collections.abc import Iterator
@@ -14,7 +13,6 @@ import harness
 
 sys.path.append(str(Path(__file__).parents[2]))
 from tests.support.servers.postgres import PASSWORD, USER, Postgres
-from tests.support.tools import TOOLS
 
 JARS = [
     "org.apache.flink:flink-connector-jdbc-core:4.0.0-2.0",
@@ -28,15 +26,6 @@ CACHE = {"lookup.cache": "PARTIAL", "lookup.partial-cache.max-rows": 200_000}
 LOOKUP = """
     INSERT INTO blackhole SELECT f.id, f.customer, f.amount, t.channel, t.url, f.ts, t.note
     FROM files AS f JOIN t FOR SYSTEM_TIME AS OF f.pt ON t.id = f.customer"""
-
-
-def jars() -> list[Path]:
-    folder = TOOLS / "flink-jdbc"
-    for artifact in JARS:
-        if not (folder / f"{'-'.join(artifact.split(':')[1:])}.jar").exists():
-            command = ["mvn", "-q", "-B", "dependency:copy", f"-Dartifact={artifact}", f"-DoutputDirectory={folder}"]
-            subprocess.run(command, check=True, stdout=sys.stderr)
-    return sorted(folder.glob("*.jar"))
 
 
 class Data:
@@ -95,7 +84,7 @@ def main() -> None:
         tempfile.TemporaryDirectory() as folder,
         Postgres(shared_buffers="1GB", max_wal_size="8GB") as server,
         harness.tailrace() as ours,
-        harness.flink(args.flink_python, jars() if args.flink_python else ()) as theirs,
+        harness.flink(args.flink_python, harness.jars(JARS) if args.flink_python else ()) as theirs,
     ):
         harness.print_table(measure(server, Path(folder), args.rows, [ours, theirs] if theirs else [ours]))
 

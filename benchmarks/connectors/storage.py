@@ -14,7 +14,6 @@ from pathlib import Path
 
 from benchmarks.connectors import harness
 from tests.support.servers.s3 import S3Server
-from tests.support.tools import TOOLS
 
 PARQUET_JARS = [
     "org.apache.flink:flink-sql-parquet:2.3.0",
@@ -43,14 +42,6 @@ CASES = [
 WARM_UP_SHARE = 10
 
 
-def fetch(artifact: str, folder: Path) -> Path:
-    jar = folder / f"{'-'.join(artifact.split(':')[1:])}.jar"
-    if not jar.exists():
-        command = ["mvn", "-q", "-B", "dependency:copy", f"-Dartifact={artifact}", f"-DoutputDirectory={folder}"]
-        subprocess.run(command, check=True, stdout=2)
-    return jar
-
-
 def write_inputs(count: int, folder: Path, server: S3Server) -> dict[str, str]:
     """The same files, locally and on S3."""
     rows, remote = harness.make_rows(count), server.new_folder()
@@ -77,11 +68,11 @@ def statements(case: tuple, inputs: dict[str, str], folder: Path, server: S3Serv
 def measure(count: int, flink_python: str | None, folder: Path, server: S3Server) -> Iterator[harness.Result]:
     jars = []
     if flink_python:
-        jars = [fetch(artifact, TOOLS / "flink-jars") for artifact in PARQUET_JARS]
+        jars = list(harness.jars(PARQUET_JARS))
         # Unless it is told its home, PyFlink replaces the folder of plugins with its own.
         find_home = [flink_python, "-c", "import pyflink; print(pyflink.__path__[0])"]
         os.environ["FLINK_HOME"] = subprocess.check_output(find_home, text=True).strip()
-        os.environ["FLINK_PLUGINS_DIR"] = str(fetch(S3_PLUGIN, TOOLS / "flink-plugins/s3").parents[1])
+        os.environ["FLINK_PLUGINS_DIR"] = str(next(harness.jars([S3_PLUGIN], "flink-plugins/s3")).parents[1])
     full = write_inputs(count, folder / "full", server)
     small = write_inputs(count // WARM_UP_SHARE, folder / "small", server)
     with harness.tailrace() as ours, harness.flink(flink_python, jars) as theirs:
